@@ -1,0 +1,1 @@
+"""Vehicles, charging strategies, the aggregator and market settlement."""

@@ -1,0 +1,1 @@
+"""Co-simulation of plug-in vehicles on a distribution feeder."""

@@ -1,0 +1,1 @@
+"""Models of trips, base load and prices, with their baselines and scores."""

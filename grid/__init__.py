@@ -1,0 +1,1 @@
+"""Networks, batch power flow, limits and headroom."""

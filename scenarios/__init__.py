@@ -1,0 +1,1 @@
+"""Scenarios: their schema, the readers of users' files, and studies of many runs."""
