@@ -1,0 +1,1 @@
+"""When vehicles leave, when they are back, and how much they used."""
