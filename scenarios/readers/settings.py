@@ -1,0 +1,54 @@
+"""How to read a section's files, where the files alone don't say."""
+
+import codecs
+from typing import Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, field_validator
+
+
+class Source(
+    BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+):
+    """The keys shared by every section that names a file."""
+
+    columns: dict[str, str] = {}
+    """The header of each role whose column has no usual name, as in { load = "P total" }."""
+    timezone: str | None = None
+    """The zone of stamps that state none. Unset, it is the scenario's."""
+    units: dict[str, str] = {}
+    """The unit of each role whose header states none, as in { distance = "mi" }."""
+    date_order: Literal["day-first", "month-first"] | None = None
+    """How to read 01/02/2024 where the whole column could be either."""
+    stamps: Literal["start", "end"] | None = None
+    """Which end of its interval a reading's time marks. Unset, the file decides, else the start."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where numbers such as 1,234 could be read either way."""
+    sheet: str | None = None
+    """The workbook's sheet, where several hold such a table."""
+    encoding: str | None = None
+    """The text encoding, such as "cp1252" or "gb18030". Unset, it is detected."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _zone_exists(cls, name: str | None) -> str | None:
+        if name is not None:
+            try:
+                ZoneInfo(name)
+            except (KeyError, ValueError, OSError):
+                raise ValueError(
+                    f'"{name}" is no time zone; use a name such as "Europe/Oslo" or "UTC"'
+                ) from None
+        return name
+
+    @field_validator("encoding")
+    @classmethod
+    def _encoding_exists(cls, name: str | None) -> str | None:
+        if name is not None:
+            try:
+                codecs.lookup(name)
+            except LookupError:
+                raise ValueError(
+                    f'"{name}" is no text encoding; use a name such as "utf-8" or "cp1252"'
+                ) from None
+        return name
