@@ -1,0 +1,1 @@
+"""The feeder's load without vehicles: cleaning, the SA-BP forecast and what-ifs."""

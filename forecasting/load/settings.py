@@ -1,0 +1,29 @@
+"""Settings of the base load."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+
+class LoadSettings(
+    BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+):
+    """The feeder's load without vehicles, and how it is forecast."""
+
+    model: Literal["sa-bp", "measured"] = "sa-bp"
+    """"sa-bp" forecasts the load; "measured" replays the file and fits nothing."""
+    preset: Literal["default", "paper"] = "default"
+    """"paper" is the published 3-9-1 network, which knows the day's weather alone."""
+    saved_model: Path | None = None
+    """A model saved by `feederfleet forecast load`, used in place of fitting one."""
+    country: str | None = Field(None, pattern=r"^[A-Za-z]{2,3}(-\w+)?$")
+    """Whose public holidays apply: an ISO code such as "CN", or "GB-ENG" with a region."""
+    temperature_offset: float = Field(0.0, ge=-30, le=30)
+    """Degrees Celsius added to the weather of the run: -10 is a cold snap."""
+    growth: float = Field(0.0, gt=-1, le=10)
+    """Growth of the base load, as a fraction: 0.2 is 20% more at every step."""
+    peak: float | None = Field(None, gt=0)
+    """The reading that maps to rated load, in kW where the file states a unit; else its peak."""
+    node_variation: float = Field(0.1, ge=0, le=1)
+    """Relative standard deviation of each bus's load about its share of the total."""
