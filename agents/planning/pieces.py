@@ -1,0 +1,92 @@
+"""The fleet's variables: each job cut into pieces, one for each slot on each side of its deadline.
+
+A schedule is one vector: the energy of every piece, then each job's shortfall, then the wanted
+energy that it takes ahead of its deadline, then its uncharged energy.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from feederfleet.agents.planning.problem import Problem
+
+
+class Pieces(NamedTuple):
+    """Jobs sorted by scenario and site. Job j has run 2j before its deadline and 2j + 1 after."""
+
+    order: np.ndarray  # (jobs,) each job's row in the problem
+    scenario: np.ndarray  # (jobs,)
+    site: np.ndarray  # (jobs,) a column of `coefficients`
+    coefficients: np.ndarray  # (rows, sites that have a job)
+    first: np.ndarray  # (runs,) the slot of each run's first piece
+    edges: np.ndarray  # (runs + 1,) where each run's pieces begin
+    asked_kwh: np.ndarray  # (runs,) needed and wanted energy in turn
+    most_kwh: np.ndarray  # (pieces,) the charger's limit
+
+
+def cut(problem: Problem) -> Pieces:
+    jobs = problem.jobs
+    order = np.lexsort((jobs.site, jobs.scenario))
+    sites, site = np.unique(jobs.site[order].astype(np.int64), return_inverse=True)
+    # A deadline without needed energy, or time after it without wanted energy, only adds pieces.
+    deadline = np.where(jobs.needed_kwh > 0, jobs.deadline, jobs.start)
+    end = np.where(jobs.wanted_kwh > 0, jobs.end, deadline)
+    times = np.column_stack((jobs.start, deadline, end))[order].clip(0, problem.slots).astype(float)
+    begin, until = times[:, :2].ravel(), times[:, 1:].ravel()
+    first = begin.astype(np.int64)
+    counts = np.where(until > begin, np.ceil(until).astype(np.int64) - first, 0)
+    edges = np.concatenate(([0], counts.cumsum()))
+    return Pieces(
+        order,
+        jobs.scenario[order].astype(np.int64),
+        site,
+        np.ascontiguousarray(problem.coefficients[:, sites], dtype=float),
+        first,
+        edges,
+        np.column_stack((jobs.needed_kwh, jobs.wanted_kwh))[order].ravel().astype(float),
+        _limits(begin, until, edges, jobs.rate_kwh[order].astype(float)),
+    )
+
+
+def upper_kwh(pieces: Pieces) -> np.ndarray:
+    """The upper bounds of a schedule. The lower bounds are zero."""
+    needed, wanted = pieces.asked_kwh[::2], pieces.asked_kwh[1::2]
+    return np.concatenate((pieces.most_kwh, needed, wanted, wanted))
+
+
+def site_kwh(problem: Problem, pieces: Pieces, schedule: np.ndarray) -> np.ndarray:
+    """The energy of a schedule by (scenario, site, slot)."""
+    sites = pieces.coefficients.shape[1]
+    total = np.zeros((problem.scenarios * sites, problem.slots))
+    _add_up(pieces.first, pieces.edges, pieces.scenario * sites + pieces.site, schedule, total)
+    return total.reshape(problem.scenarios, sites, problem.slots)
+
+
+def first_kwh(pieces: Pieces, schedule: np.ndarray, keep: int) -> np.ndarray:
+    """Each job's energy in the first slots, in the problem's order of jobs."""
+    total = np.zeros((len(pieces.order), keep))
+    _add_up(pieces.first, pieces.edges, pieces.order, schedule, total)
+    return total
+
+
+@njit(cache=True)
+def _limits(
+    begin: np.ndarray, until: np.ndarray, edges: np.ndarray, rate_kwh: np.ndarray
+) -> np.ndarray:
+    most = np.empty(edges[-1])
+    for run in range(len(begin)):
+        for piece in range(edges[run], edges[run + 1]):
+            slot = int(begin[run]) + piece - edges[run]
+            most[piece] = rate_kwh[run // 2] * (min(until[run], slot + 1) - max(begin[run], slot))
+    return most
+
+
+@njit(cache=True)
+def _add_up(
+    first: np.ndarray, edges: np.ndarray, row: np.ndarray, schedule: np.ndarray, total: np.ndarray
+) -> None:
+    """Add each job's pieces to its row of `total`, as far as that has slots."""
+    for run in range(len(first)):
+        for step in range(min(edges[run + 1] - edges[run], total.shape[1] - first[run])):
+            total[row[run // 2], first[run] + step] += schedule[edges[run] + step]
