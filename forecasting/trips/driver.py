@@ -1,0 +1,233 @@
+"""One driver through the fitted networks: remember a trip, and weigh what comes next.
+
+Compiled and for one driver at a time, so that a result never depends on who else is in the batch,
+and a run with a cached model needs no torch. network.py is the same arithmetic, for training.
+"""
+
+import numpy as np
+
+from feederfleet.forecasting.trips.clock import (
+    DAY_SLOTS,
+    EDGES_H,
+    LENGTHS,
+    SLOTS,
+    WAIT_BINS,
+    bin_of,
+    day_of,
+    hour_of,
+    kernel,
+    slot_of,
+    tabulate,
+)
+from feederfleet.forecasting.trips.model import (
+    ANONYMOUS,
+    AWAY,
+    BINS,
+    EXPERIENCE,
+    EXTRAS,
+    LAST_TRIP,
+    MEAN_TRIP,
+    MEMORY,
+    MOMENT,
+    NEXT_TRIP,
+    NOVELTY,
+    ONE,
+    STAY,
+    TRIP,
+    TRUST,
+    USE,
+    USE_BINS,
+    Weights,
+)
+
+# Habits fade by this share with every trip.
+FADE = 0.02
+LOGIT_LIMIT = 30.0
+
+Scratch = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+@kernel
+def new_scratch(weights: Weights) -> Scratch:
+    """Room for a layer's values, a network's output and a waiting time's table."""
+    layer = np.zeros(max(weights.lstm.shape[1], weights.hidden.shape[2]), np.float32)
+    return layer, np.zeros(WAIT_BINS + EXTRAS, np.float32), np.zeros((3, SLOTS + 1))
+
+
+@kernel
+def typical_use(weights: Weights) -> float:
+    return weights.use_edges[USE_BINS // 2]
+
+
+@kernel
+def _accumulate(inputs: np.ndarray, matrix: np.ndarray, total: np.ndarray) -> None:
+    for row in range(len(inputs)):
+        value = inputs[row]
+        if value != 0:
+            for column in range(matrix.shape[1]):
+                total[column] += value * matrix[row, column]
+
+
+@kernel
+def _exponentiate(values: np.ndarray) -> None:
+    for i in range(len(values)):
+        values[i] = np.exp(min(max(values[i], np.float32(-LOGIT_LIMIT)), np.float32(LOGIT_LIMIT)))
+
+
+@kernel
+def _describe(since_h: float, time_h: float, moment: np.ndarray) -> None:
+    """A departure or an arrival, and the wait that it ended, in MOMENT numbers of about unit size."""
+    hour, weekday = hour_of(time_h), day_of(time_h) % 7
+    sine, cosine = np.sin(hour * np.pi / 12), np.cos(hour * np.pi / 12)
+    moment[0], moment[1] = sine, cosine
+    moment[2], moment[3] = 2 * sine * cosine, cosine**2 - sine**2
+    moment[4] = (hour - 16) / 6
+    moment[5], moment[6], moment[7] = weekday == 4, weekday == 5, weekday == 6
+    moment[8] = (weekday - 3) / 3
+    known = not np.isnan(since_h)
+    moment[9] = np.log(time_h - since_h + 0.1) / 2 - 1 if known else 0.0
+    moment[10] = min(time_h - since_h, 120.0) / 36 - 0.5 if known else 0.0
+
+
+@kernel
+def _step_lstm(lstm: np.ndarray, state: np.ndarray, gates: np.ndarray) -> None:
+    units = lstm.shape[1] // 4
+    output, cell = state[MEMORY : MEMORY + units], state[MEMORY + units :]
+    one, two = np.float32(1), np.float32(2)
+    for i in range(4 * units):
+        gates[i] = lstm[-1, i]
+    _accumulate(state[LAST_TRIP:NEXT_TRIP], lstm, gates)
+    _accumulate(output, lstm[TRIP:], gates)
+    # The gates come in torch's order: input, forget, candidate, output. tanh x = 2 σ(2x) - 1.
+    for i in range(2 * units, 3 * units):
+        gates[i] *= two
+    _exponentiate(gates[: 4 * units])
+    for i in range(4 * units):
+        gates[i] /= one + gates[i]
+    for i in range(units):
+        cell[i] = gates[units + i] * cell[i] + gates[i] * (two * gates[2 * units + i] - one)
+        output[i] = two * cell[i]
+    _exponentiate(output)
+    for i in range(units):
+        output[i] = gates[3 * units + i] * (output[i] - one) / (output[i] + one)
+
+
+@kernel
+def arrive(
+    weights: Weights,
+    state: np.ndarray,
+    trip: tuple[float, float, float, float],
+    scratch: Scratch,
+) -> None:
+    """Feed the LSTM a trip: the plug-in before, departure (both may be NaN), arrival and use."""
+    plug_in_h, departure_h, arrival_h, used = trip
+    for i in range(LAST_TRIP, MEMORY):
+        state[i] = 0
+    if not np.isnan(departure_h):
+        _describe(plug_in_h, departure_h, state[LAST_TRIP:])
+    _describe(departure_h, arrival_h, state[LAST_TRIP + MOMENT :])
+    share = used / typical_use(weights)
+    state[NEXT_TRIP - 2], state[NEXT_TRIP - 1] = min(share, 10.0) - 1, np.log(share + 0.02)
+    if not state[ANONYMOUS]:
+        _step_lstm(weights.lstm, state, scratch[0])
+
+
+@kernel
+def learn_habits(
+    weights: Weights, state: np.ndarray, trip: tuple[float, float, float, float]
+) -> None:
+    """Add the trip that has just been fed to the LSTM to the driver's histograms and means."""
+    if state[ANONYMOUS]:
+        return
+    plug_in_h, departure_h, arrival_h, used = trip
+    state[EXPERIENCE] += FADE * (1 - state[EXPERIENCE])
+    state[NOVELTY] = 1 / (1 + state[EXPERIENCE] / FADE)
+    for i in range(TRIP):
+        state[MEAN_TRIP + i] += state[NOVELTY] * (state[LAST_TRIP + i] - state[MEAN_TRIP + i])
+    for i in range(BINS):
+        state[i] *= np.float32(1 - FADE)
+    bins = (
+        AWAY + LENGTHS + slot_of(arrival_h),
+        USE + bin_of(weights.use_edges, used),
+        STAY + bin_of(EDGES_H, departure_h - plug_in_h),
+        STAY + LENGTHS + slot_of(arrival_h if np.isnan(departure_h) else departure_h),
+        AWAY + bin_of(EDGES_H, arrival_h - departure_h),
+    )
+    for known in range(2 if np.isnan(departure_h) else 5):
+        for i in range(BINS):
+            state[i] += weights.spread[bins[known], i]
+
+
+@kernel
+def _weigh(
+    hidden: np.ndarray, last: np.ndarray, state: np.ndarray, first_bin: int, scratch: Scratch
+) -> None:
+    """Run one network, and leave its weights for the bins, raised by habit, in scratch[1]."""
+    layer, output = scratch[0][: hidden.shape[1]], scratch[1][: last.shape[1]]
+    for i in range(len(layer)):
+        layer[i] = 0
+    _accumulate(state[ONE : ONE + len(hidden)], hidden, layer)
+    for i in range(len(layer)):
+        layer[i] = max(layer[i], np.float32(0))
+    for i in range(len(output)):
+        output[i] = last[-1, i]
+    _accumulate(layer, last, output)
+    _exponentiate(output)
+    habits, trust, clock_trust = state[first_bin:], output[TRUST], output[TRUST + 1]
+    split = USE_BINS if first_bin == USE else LENGTHS
+    for i in range(len(output) - EXTRAS):
+        output[i] *= np.float32(1) + (trust if i < split else clock_trust) * habits[i]
+
+
+@kernel
+def weigh_departure(
+    weights: Weights, state: np.ndarray, plug_in_h: float, after_h: float, scratch: Scratch
+) -> None:
+    """Tabulate the end of the present stay in scratch[2]."""
+    for i in range(NEXT_TRIP, MEMORY):
+        state[i] = 0
+    _weigh(weights.hidden[0], weights.departure, state, np.int64(STAY), scratch)
+    tabulate(scratch[1], plug_in_h, after_h, scratch[2])
+
+
+@kernel
+def weigh_arrival(
+    weights: Weights,
+    state: np.ndarray,
+    plug_in_h: float,
+    departure_h: float,
+    after_h: float,
+    scratch: Scratch,
+) -> None:
+    """Tabulate the end of the absence in scratch[2], by the network of the departure's pattern."""
+    for i in range(NEXT_TRIP, MEMORY):
+        state[i] = 0
+    _describe(plug_in_h, departure_h, state[NEXT_TRIP:])
+    pattern = weights.pattern[slot_of(departure_h) % DAY_SLOTS]
+    _weigh(weights.hidden[1], weights.arrival[pattern], state, np.int64(AWAY), scratch)
+    tabulate(scratch[1], departure_h, after_h, scratch[2])
+
+
+@kernel
+def use_at(
+    weights: Weights,
+    state: np.ndarray,
+    departure_h: float,
+    arrival_h: float,
+    level: float,
+    scratch: Scratch,
+) -> tuple[float, float]:
+    """A quantile and the mean of the absence's use. It follows weigh_arrival."""
+    _describe(departure_h, arrival_h, state[NEXT_TRIP + MOMENT :])
+    pattern = weights.pattern[slot_of(departure_h) % DAY_SLOTS]
+    _weigh(weights.hidden[2], weights.use[pattern], state, np.int64(USE), scratch)
+    output, edges = scratch[1], weights.use_edges
+    total = moment = 0.0
+    for i in range(USE_BINS):
+        total += output[i]
+        moment += output[i] * (edges[i] + edges[i + 1]) / 2
+    rest, i = level * total, 0
+    while i < USE_BINS - 1 and rest >= output[i]:
+        rest -= output[i]
+        i += 1
+    return edges[i] + min(rest / output[i], 1.0) * (edges[i + 1] - edges[i]), moment / total

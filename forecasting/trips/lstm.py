@@ -1,0 +1,141 @@
+"""Fitting the default model to a log."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from feederfleet.forecasting.trips.clock import EDGES_H, LENGTHS, bin_of, exposure, slot_of
+from feederfleet.forecasting.trips.log import Log
+from feederfleet.forecasting.trips.model import (
+    AWAY,
+    BINS,
+    LAST_TRIP,
+    MEMORY,
+    NEXT_TRIP,
+    STAY,
+    USE,
+    USE_BINS,
+    Weights,
+)
+from feederfleet.forecasting.trips.monte_carlo import fit_monte_carlo
+from feederfleet.forecasting.trips.network import Batch, TripNetwork
+from feederfleet.forecasting.trips.patterns import SLOT_CENTRES_H, Patterns
+from feederfleet.forecasting.trips.rollout import recall_rows
+from feederfleet.forecasting.trips.settings import TripModelSettings
+from feederfleet.forecasting.trips.training import DEVICE, Progress, seeded, train
+
+UNITS = 32
+RUN_LENGTH = 16
+RUNS_A_BATCH = 20
+RATE = 0.006
+L2, PATTERN_L2 = 0.002, 0.03
+RARE = 0.003
+
+
+def fit_lstm(
+    log: Log,
+    validate_from_h: float,
+    patterns: Patterns,
+    temperature: np.ndarray,
+    settings: TripModelSettings,
+    seed: int,
+    progress: Progress,
+) -> Weights:
+    earlier = log.stays.plug_out_h < validate_from_h
+    start = fit_monte_carlo(log.only(earlier))
+    pattern = patterns.of(SLOT_CENTRES_H)
+    examples = Examples.of(log, start, pattern, temperature)
+    # A stay trains only if the trip after it is over before validation begins.
+    training = earlier & (np.roll(earlier, -1) | ~examples.has_trip)
+    first_bins = np.array([STAY, STAY + LENGTHS, AWAY, AWAY + LENGTHS, USE])
+    bins = (examples.bins + first_bins)[training & examples.has_trip]
+    share = np.bincount(bins.ravel(), minlength=BINS) / len(bins) + RARE
+    rng = np.random.default_rng(seed)
+    with seeded(seed):
+        network = TripNetwork(start, pattern, share, settings.units or UNITS).to(DEVICE)
+        return train(
+            network,
+            _optimiser(network),
+            TripNetwork.loss,
+            lambda: examples.batches(training, rng),
+            list(examples.batches(~training, rng)),
+            settings.epochs,
+            "Training the trip model",
+            progress,
+        ).export()
+
+
+def _optimiser(network: TripNetwork) -> torch.optim.Optimizer:
+    named = dict(network.named_parameters())
+    own = [named.pop(name) for name in list(named) if name.endswith("own")]
+    groups = [
+        {"params": [named.pop("closeness")], "lr": 0.03, "weight_decay": 0.0},
+        {"params": own, "weight_decay": PATTERN_L2},
+        {"params": list(named.values()), "weight_decay": L2},
+    ]
+    return torch.optim.Adam(groups, lr=RATE, fused=True)
+
+
+@dataclass(frozen=True)
+class Examples:
+    """One row for each stay of a log: what was known at its plug-in, and what came next."""
+
+    log: Log
+    states: np.ndarray
+    pattern: np.ndarray
+    bins: np.ndarray
+    used: np.ndarray
+    has_trip: np.ndarray
+
+    @classmethod
+    def of(
+        cls, log: Log, start: Weights, pattern: np.ndarray, temperature: np.ndarray
+    ) -> "Examples":
+        stays = log.stays
+        counting = start._replace(spread=np.eye(BINS, dtype=np.float32))
+        states = recall_rows(counting, log, temperature)[:, :MEMORY]
+        has_trip = np.isin(np.arange(len(stays)), log.trips)
+        following = np.arange(len(stays)) + has_trip
+        states[:, NEXT_TRIP:] = states[following, LAST_TRIP:NEXT_TRIP]
+        arrival_h, used = stays.plug_in_h[following], stays.used[following]
+        bins = [
+            bin_of(EDGES_H, stays.plug_out_h - stays.plug_in_h),
+            slot_of(stays.plug_out_h),
+            bin_of(EDGES_H, arrival_h - stays.plug_out_h),
+            slot_of(arrival_h),
+            bin_of(start.use_edges, used),
+        ]
+        used = np.minimum(used, start.use_edges[-1]) / start.use_edges[USE_BINS // 2]
+        of_row = np.tile(pattern, 2)[bins[1]]
+        return cls(log, states, of_row, np.column_stack(bins), used.astype(np.float32), has_trip)
+
+    def batches(self, chosen: np.ndarray, rng: np.random.Generator) -> Iterator[Batch]:
+        """The chosen rows, cut at random into runs of one driver's stays."""
+        rows = np.flatnonzero(chosen)
+        driver = self.log.stays.vehicle[rows]
+        cut = (rows + rng.integers(RUN_LENGTH, size=driver[-1] + 1)[driver]) % RUN_LENGTH == 0
+        first = np.flatnonzero(cut | (np.diff(driver, prepend=-1) != 0))
+        length = np.diff(first, append=len(rows))
+        order = rng.permutation(len(first))
+        for runs in np.array_split(order, -(-len(order) // RUNS_A_BATCH)):
+            yield self.batch(rows[first[runs]], length[runs])
+
+    def batch(self, first: np.ndarray, length: np.ndarray) -> Batch:
+        steps = np.arange(length.max())
+        counted = steps < length[:, None]
+        grid = first[:, None] + steps * counted
+        rows, stays = grid[counted], self.log.stays
+        arrays = (
+            self.states[grid, LAST_TRIP:NEXT_TRIP],
+            counted,
+            self.states[rows],
+            self.pattern[rows],
+            self.bins[rows],
+            exposure(stays.plug_in_h[rows]),
+            exposure(stays.plug_out_h[rows]),
+            self.used[rows],
+            self.has_trip[rows],
+        )
+        return Batch(*(torch.as_tensor(array, device=DEVICE) for array in arrays))

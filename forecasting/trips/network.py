@@ -1,0 +1,203 @@
+"""The default model in torch: one LSTM over a driver's trips, and three small networks on it.
+
+The first classifies the next departure: its pattern, half hour and length of stay. The other two
+give the arrival and the use, with a last layer for each pattern that is pulled towards a shared one.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from feederfleet.forecasting.trips.clock import DAY_SLOTS, LENGTHS, SLOTS, WAIT_BINS
+from feederfleet.forecasting.trips.driver import LOGIT_LIMIT
+from feederfleet.forecasting.trips.model import (
+    ANONYMOUS,
+    AWAY,
+    BINS,
+    EXTRAS,
+    INPUTS,
+    MEAN_USE,
+    MOMENT,
+    NEXT_TRIP,
+    ONE,
+    STAY,
+    TRIP,
+    TRUST,
+    USE,
+    USE_BINS,
+    Weights,
+)
+
+WIDTH = 32
+DROPOUT = 0.2
+SQUARED_ERROR = 0.3
+FIRST_TRUST = -2.0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Runs of a driver's consecutive stays; all but `sequence` hold only the rows that count."""
+
+    sequence: Tensor  # (runs, length, TRIP)
+    counted: Tensor  # (runs, length) bool
+    states: Tensor  # (rows, MEMORY), with raw counts for habits, and the next trip filled in
+    pattern: Tensor
+    bins: Tensor  # (rows, 5): length and slot of the stay, those of the absence, and the use
+    stay_exposure: Tensor
+    away_exposure: Tensor
+    used: Tensor  # in typical uses
+    has_trip: Tensor  # 0 for a driver's last stay
+
+
+class Head(nn.Module):
+    """A hidden layer, then a smooth tilt of the whole log's weights for some bins."""
+
+    basis: Tensor
+    start: Tensor
+
+    def __init__(self, inputs: int, width: int, basis: np.ndarray, start: np.ndarray, kinds: int):
+        super().__init__()
+        self.hidden = nn.Linear(inputs, width, bias=False)  # one of the inputs is constant
+        self.shared = nn.Parameter(torch.zeros(width + 1, len(basis) + EXTRAS))
+        self.own = nn.Parameter(torch.zeros(kinds, *self.shared.shape))
+        self.register_buffer("basis", torch.block_diag(_tensor(basis), torch.eye(EXTRAS)))
+        self.register_buffer("start", _tensor(start).clone())
+        self.start[TRUST:MEAN_USE] = FIRST_TRUST
+
+    def forward(self, inputs: Tensor, kind: Tensor, habits: Tensor, split: int) -> Tensor:
+        """Weights of the bins, and after them the mean use."""
+        layer = nn.functional.dropout(self.hidden(inputs).relu(), DROPOUT, self.training)
+        layer = nn.functional.pad(layer, (0, 1), value=1.0)
+        tilt = (layer @ (self.shared + self.own))[kind, torch.arange(len(kind))]
+        output = (tilt @ self.basis + self.start).clamp(-LOGIT_LIMIT, LOGIT_LIMIT).exp()
+        first, second, trust, clock_trust, mean = output.tensor_split(
+            [split, TRUST, TRUST + 1, MEAN_USE], dim=1
+        )
+        first = first * (1 + trust * habits[:, :split])
+        return torch.cat([first, second * (1 + clock_trust * habits[:, split:]), mean], dim=1)
+
+    def last_layers(self) -> Tensor:
+        layers = (self.shared + self.own) @ self.basis
+        layers[:, -1] += self.start
+        return layers
+
+
+class TripNetwork(nn.Module):
+    kinship: Tensor
+    rarity: Tensor
+    visible: Tensor
+    use_centres: Tensor
+
+    def __init__(self, start: Weights, pattern: np.ndarray, share: np.ndarray, units: int):
+        """start is the Monte Carlo model, and share the part of all trips in each of BINS."""
+        super().__init__()
+        self.pattern, self.use_edges = pattern, start.use_edges
+        patterns, width, inputs = pattern.max() + 1, WIDTH, INPUTS + units
+        wait = _wait_basis()
+        by_pattern = np.pad(np.tile(np.eye(patterns)[pattern].T, 2), ((0, 0), (LENGTHS, 0)))
+        self.lstm = nn.LSTM(TRIP, units, batch_first=True)
+        self.departure = Head(inputs, width, np.vstack([by_pattern, wait]), start.departure[-1], 1)
+        self.arrival = Head(inputs, width, wait, start.arrival[0, -1], patterns)
+        self.use = Head(inputs, width, _bumps(USE_BINS, 4), start.use[0, -1], patterns)
+
+        kinship, closeness = _kinship()
+        self.closeness = nn.Parameter(_tensor(closeness))
+        self.register_buffer("kinship", torch.as_tensor(kinship))
+        self.register_buffer("rarity", _tensor(1 / share))
+        # Each network sees as much of the next trip as is drawn before it.
+        visible = torch.ones(3, inputs)
+        for head in range(3):
+            visible[head, NEXT_TRIP - ONE + head * MOMENT : INPUTS] = 0
+        self.register_buffer("visible", visible)
+        centres = (start.use_edges[:-1] + start.use_edges[1:]) / 2
+        self.register_buffer("use_centres", _tensor(centres / start.use_edges[USE_BINS // 2]))
+
+    def spread(self) -> Tensor:
+        return nn.functional.pad(self.closeness.exp(), (0, 1))[self.kinship] * self.rarity
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        states = batch.states
+        memory = self.lstm(batch.sequence)[0][batch.counted] * (1 - states[:, ANONYMOUS, None])
+        memory = nn.functional.dropout(memory, DROPOUT, self.training)
+        inputs = torch.cat([states[:, ONE:], memory], dim=1) * self.visible[:, None]
+        habits = states[:, :BINS] @ self.spread()
+        return (
+            self.departure(inputs[0], 0 * batch.pattern, habits[:, STAY:AWAY], LENGTHS),
+            self.arrival(inputs[1], batch.pattern, habits[:, AWAY:USE], LENGTHS),
+            self.use(inputs[2], batch.pattern, habits[:, USE:], USE_BINS),
+        )
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The negative log-likelihood of the trips, and the squared errors of the mean use."""
+        stay, away, use = self(batch)
+        chance = use[:, :USE_BINS] / use[:, :USE_BINS].sum(1, keepdim=True)
+        trip = (
+            _surprise(away, batch.away_exposure, batch.bins[:, 2:4])
+            - chance.gather(1, batch.bins[:, 4:])[:, 0].log()
+            + SQUARED_ERROR * (chance @ self.use_centres - batch.used) ** 2
+            + 0.1 * (stay[:, MEAN_USE] - batch.used) ** 2
+        )
+        departure = _surprise(stay, batch.stay_exposure, batch.bins[:, :2])
+        return (departure + batch.has_trip * trip).mean()
+
+    @torch.no_grad()
+    def export(self) -> Weights:
+        lstm = dict(self.lstm.named_parameters())
+        bias = lstm["bias_ih_l0"] + lstm["bias_hh_l0"]
+        layers = (
+            torch.vstack([lstm["weight_ih_l0"].T, lstm["weight_hh_l0"].T, bias]),
+            torch.stack([head.hidden.weight.T for head in (self.departure, self.arrival, self.use)])
+            * self.visible[:, :, None],
+            self.departure.last_layers()[0],
+            self.arrival.last_layers(),
+            self.use.last_layers(),
+            self.spread(),
+        )
+        arrays = (layer.cpu().contiguous().numpy() for layer in layers)
+        return Weights._make([*arrays, self.use_edges, self.pattern])
+
+
+def _surprise(weights: Tensor, exposure: Tensor, bins: Tensor) -> Tensor:
+    length, slot = weights[:, :LENGTHS], weights[:, LENGTHS:WAIT_BINS]
+    total = ((exposure * slot[:, None]).sum(2) * length).sum(1)
+    return (
+        total.log()
+        - (length.gather(1, bins[:, :1]).log() + slot.gather(1, bins[:, 1:]).log())[:, 0]
+    )
+
+
+def _bumps(bins: int, spacing: float) -> np.ndarray:
+    centres = np.linspace(0, bins - 1, round((bins - 1) / spacing) + 1)
+    return np.exp(-(((np.arange(bins) - centres[:, None]) / spacing) ** 2))
+
+
+def _wait_basis() -> np.ndarray:
+    """Bumps over the lengths, over the clock of all days, and over the clock of weekends."""
+    weekend = np.pad(_bumps(DAY_SLOTS, 8), ((0, 0), (DAY_SLOTS, 0)))
+    clock = np.vstack([np.tile(_bumps(DAY_SLOTS, 3), 2), weekend])
+    lengths = np.pad(_bumps(LENGTHS, 1.5), ((0, 0), (0, SLOTS)))
+    return np.vstack([lengths, np.pad(clock, ((0, 0), (LENGTHS, 0)))])
+
+
+def _kinship() -> tuple[np.ndarray, np.ndarray]:
+    """How much a trip in one bin says about another is learnt for each distance between them.
+
+    Returns (BINS, BINS) positions among the parameters, -1 for unrelated bins, and their start.
+    """
+    kinship, closeness = np.full((BINS, BINS), -1), np.zeros(0)
+    blocks = [(STAY, LENGTHS), (STAY + LENGTHS, SLOTS), (AWAY, LENGTHS), (AWAY + LENGTHS, SLOTS)]
+    for first, size in [*blocks, (USE, USE_BINS)]:
+        distance = np.abs(np.arange(size) % DAY_SLOTS - np.arange(size)[:, None] % DAY_SLOTS)
+        distance = np.minimum(distance, DAY_SLOTS - distance) if size == SLOTS else distance
+        other_day = np.arange(size) // DAY_SLOTS != np.arange(size)[:, None] // DAY_SLOTS
+        block = slice(first, first + size)
+        kinship[block, block] = len(closeness) + distance + DAY_SLOTS * other_day
+        near = -1.0 - np.minimum(np.arange(DAY_SLOTS) * 0.7, 6)
+        closeness = np.concatenate([closeness, near, near - 1.5])
+    return kinship, closeness
+
+
+def _tensor(values: np.ndarray) -> Tensor:
+    return torch.as_tensor(values, dtype=torch.float32)
