@@ -19,6 +19,8 @@ class LoadSettings(
     """A model saved by `feederfleet forecast load`, used in place of fitting one."""
     country: str | None = Field(None, pattern=r"^[A-Za-z]{2,3}(-\w+)?$")
     """Whose public holidays apply: an ISO code such as "CN", or "GB-ENG" with a region."""
+    clean: bool = True
+    """Leave out outages, glitches, surges and load transfers; false believes every reading."""
     temperature_offset: float = Field(0.0, ge=-30, le=30)
     """Degrees Celsius added to the weather of the run: -10 is a cold snap."""
     growth: float = Field(0.0, gt=-1, le=10)

@@ -1,0 +1,208 @@
+"""Preparing a run's base load: cleaning the history, finding its peak and fitting its model."""
+
+import pandas as pd
+
+from feederfleet.errors import InputError
+from feederfleet.forecasting.cache import cached, fingerprint
+from feederfleet.forecasting.load.cleaning import cleaning_notes, no_faults, trusted
+from feederfleet.forecasting.load.days import at_times, dates, locate, slots_for, span, step_of
+from feederfleet.forecasting.load.ensemble import Progress
+from feederfleet.forecasting.load.history import History, history_of
+from feederfleet.forecasting.load.model import (
+    FEWEST_DAYS,
+    KIND,
+    REVISION,
+    LoadModel,
+    fit_model,
+    open_model,
+    training_days,
+)
+from feederfleet.forecasting.load.period import BaseLoad
+from feederfleet.forecasting.load.settings import LoadSettings
+from feederfleet.forecasting.load.synthetic import DAYS, SLOTS, synthetic_history
+from feederfleet.forecasting.load.weather import read_weather
+from feederfleet.forecasting.store import Stored
+
+# Less history than this says too little about the peak.
+PEAK_HISTORY = pd.Timedelta(days=7)
+
+
+def prepare_base_load(
+    load: pd.DataFrame | None,
+    weather: pd.DataFrame | None,
+    settings: LoadSettings,
+    *,
+    timezone: str,
+    before: pd.Timestamp,
+    progress: Progress | None = None,
+) -> BaseLoad:
+    """Train and scale on the readings that had ended by `before`, the close of the first bid.
+
+    With no load, the synthetic history stands in, whole and whatever `before` is.
+    """
+    if load is None:
+        return _synthetic(weather, settings, timezone, progress)
+    load = load.tz_convert(timezone)
+    step = step_of(load.index)
+    slots = slots_for(step)
+    by_day, notes = read_weather(
+        load, None if weather is None else weather.tz_convert(timezone), slots
+    )
+    as_known, _ = trusted(load, clean=settings.clean, hindsight=False)
+    history = history_of(as_known, by_day)
+    good, faults = trusted(load, clean=settings.clean, hindsight=True)
+
+    past = load[load.index + step <= before]
+    training = None
+    enough = past["load"].count() >= PEAK_HISTORY / step
+    if enough:
+        good, past_faults = trusted(past, clean=settings.clean, hindsight=True)
+        notes += cleaning_notes(good, past_faults)
+        training = history_of(good, by_day)
+    peak, note = _peak(good, settings, "before the first bid" if enough else None)
+    model, model_notes = _model(training, history, settings, progress)
+    if settings.saved_model and model and model.trained_on[-1].date() > before.date():
+        model_notes.append("That reaches past the first bid, so its forecasts may be too good.")
+
+    buses = [name for name in load if name.startswith("bus_")]
+    bus_kw = load.loc[good.dropna().index, buses]
+    profile_kw = bus_kw.groupby(locate(bus_kw.index, slots)[1]).mean().reindex(range(slots))
+    return BaseLoad(
+        settings,
+        False,
+        peak,
+        (note, *model_notes, *notes),
+        load[["load", *buses]],
+        faults,
+        history,
+        profile_kw.fillna(bus_kw.mean()).fillna(0),
+        model,
+    )
+
+
+def peak_time(
+    load: pd.DataFrame | None, timezone: str, *, clean: bool = True
+) -> tuple[pd.Timestamp, float]:
+    """When the whole history's load was highest, and that reading, leaving out faulty ones."""
+    if load is None:
+        good = _on_clock(synthetic_history()[0], timezone)
+    else:
+        good, _ = trusted(load.tz_convert(timezone), clean=clean, hindsight=True)
+    return _highest(good)
+
+
+def _synthetic(
+    weather: pd.DataFrame | None, settings: LoadSettings, timezone: str, progress: Progress | None
+) -> BaseLoad:
+    if weather is not None:
+        raise InputError(
+            "base_load.weather is given without base_load.file, and the synthetic load has its "
+            "own weather. Give the load file too, or remove the weather."
+        )
+    table, by_day = synthetic_history()
+    history = History(table, SLOTS // 2, by_day)
+    readings = _on_clock(table, timezone)
+    peak, note = _peak(readings, settings, "in the synthetic history")
+    model, _ = _model(history, history, settings.model_copy(update={"country": None}), progress)
+    notes = [
+        "The base load and its weather are synthetic: a heating-led residential feeder, "
+        f"{span(readings.index)}.",
+        note,
+    ]
+    if settings.country:
+        notes.append("The synthetic load keeps no holidays, so base_load.country has no effect.")
+    no_buses = pd.DataFrame(index=range(SLOTS))
+    return BaseLoad(
+        settings,
+        True,
+        peak,
+        (*notes, *_what_if_notes(settings)),
+        readings.to_frame("load"),
+        no_faults(readings),
+        history,
+        no_buses,
+        model,
+    )
+
+
+def _on_clock(table: pd.DataFrame, timezone: str) -> pd.Series:
+    """The synthetic load as a series, at the same clock times in every zone."""
+    first, last = dates(DAYS[[0, -1]] + [0, 1])
+    times = pd.date_range(first, last, freq=f"{1440 // SLOTS}min", tz=timezone, inclusive="left")
+    return pd.Series(at_times(table, times), times)
+
+
+def _highest(good: pd.Series) -> tuple[pd.Timestamp, float]:
+    if not good.max() > 0:
+        raise InputError(
+            "base_load.file has no good reading above zero to map to the network's rated load. "
+            "Check base_load.columns.load, or set base_load.peak."
+        )
+    return good.idxmax(), float(good.max())
+
+
+def _peak(good: pd.Series, settings: LoadSettings, where: str | None) -> tuple[float, str]:
+    """The reading that maps to rated load, and a note that says so."""
+    if settings.peak:
+        return settings.peak, (
+            f"A reading of {settings.peak:,.6g} (base_load.peak) maps to the network's rated load; "
+            f"the history's highest is {good.max():,.6g}."
+        )
+    time, peak = _highest(good)
+    note = f"The peak {where or 'of the whole file'}, {peak:,.6g} at {time:%Y-%m-%d %H:%M}, "
+    note += "maps to the network's rated load."
+    if where is None:
+        note += " The file has under a week before the first bid; base_load.peak sets another."
+    return peak, note
+
+
+def _model(
+    training: History | None, history: History, settings: LoadSettings, progress: Progress | None
+) -> tuple[LoadModel | None, list[str]]:
+    naive = "the forecast is the load of a week earlier or, failing that, the latest known"
+    model = None
+    if settings.model == "measured":
+        notes = [f"The load is replayed as measured, and {naive}."]
+    elif settings.saved_model:
+        model = open_model(settings.saved_model, history)
+        notes = [f"The saved load model was trained on {span(model.trained_on)}."]
+    elif training is None or len(training_days(training)) < FEWEST_DAYS:
+        notes = [
+            f"SA-BP needs {FEWEST_DAYS} days of load before the first bid and the file has fewer, "
+            f"so {naive}. Start later in the file, or give base_load.saved_model."
+        ]
+    else:
+        model = _fitted(training, settings, progress)
+        source = "recorded weather, not a weather forecast" if training.weather else "no weather"
+        notes = [f"SA-BP is trained on {span(model.trained_on)}; its forecasts use {source}."]
+    if settings.temperature_offset and not (model and "response_slopes" in model.arrays):
+        raise InputError(
+            "base_load.temperature_offset needs a model that has learnt how the load follows "
+            f'temperature: model = "sa-bp", and {FEWEST_DAYS} days of load and temperature '
+            "(base_load.weather) before the run. Give those, or remove the offset."
+        )
+    return model, notes + _what_if_notes(settings)
+
+
+def _fitted(training: History, settings: LoadSettings, progress: Progress | None) -> LoadModel:
+    def fit() -> Stored:
+        model = fit_model(training, settings, progress=progress)
+        return model.meta, model.arrays
+
+    weather = {name: table.reindex(training.load.index) for name, table in training.weather.items()}
+    key = fingerprint(
+        REVISION, training.load, training.known, weather, settings.preset, settings.country
+    )
+    return LoadModel(*cached(KIND, key, fit))
+
+
+def _what_if_notes(settings: LoadSettings) -> list[str]:
+    notes = []
+    if offset := settings.temperature_offset:
+        notes.append(
+            f"The weather is {abs(offset):g} °C {'warmer' if offset > 0 else 'colder'} than "
+            "recorded, so the load is the model's output plus the error of a held-out day."
+        )
+    if settings.growth:
+        notes.append(f"The base load is changed by {100 * settings.growth:+g}% at every step.")
+    return notes

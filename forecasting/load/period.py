@@ -1,0 +1,211 @@
+"""The base load of a run: what happens at each step, and what was forecast for it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.errors import InputError
+from feederfleet.forecasting.load.cleaning import describe_faults
+from feederfleet.forecasting.load.days import at_times, dates, locate, span, step_of
+from feederfleet.forecasting.load.features import LOOKBACK_DAYS
+from feederfleet.forecasting.load.history import History
+from feederfleet.forecasting.load.model import LoadModel
+from feederfleet.forecasting.load.settings import LoadSettings
+from feederfleet.forecasting.load.synthetic import household_shape
+from feederfleet.forecasting.load.weather import days_with
+from feederfleet.forecasting.load.whatif import season_gap_d, stand_in
+
+Range = tuple[pd.Timestamp, pd.Timestamp]
+# A simulated day takes its error from one of this many held-out days nearest in the year.
+ERROR_DAYS = 40
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """The part of a period that no seed changes, in the file's unit."""
+
+    readings: pd.DataFrame
+    """The good readings of `load` and of each bus, NaN where there are none."""
+    forecast: np.ndarray
+    simulated: np.ndarray
+    weather: dict[str, np.ndarray]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class BaseLoad:
+    """A load history with its model, ready to give any period."""
+
+    settings: LoadSettings
+    synthetic: bool
+    peak: float
+    """The reading that maps to the network's rated load."""
+    notes: tuple[str, ...]
+    readings: pd.DataFrame
+    """`load` and any `bus_<index>` columns, as in the file."""
+    faults: pd.Series
+    history: History
+    """Cleaned without hindsight, since forecasts are made from it."""
+    bus_profile_kw: pd.DataFrame
+    """Each bus's mean load by slot."""
+    model: LoadModel | None
+    _last: dict[tuple, _Outline] = field(default_factory=dict, init=False, repr=False)
+
+    def period(
+        self, start: pd.Timestamp, end: pd.Timestamp, seed: int, *, required: Range
+    ) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        """The load over [start, end) at the history's step, and notes on where it came from.
+
+        `actual` and `forecast` are per unit of `peak`, the forecast as known at noon the day
+        before. `temperature` and `irradiance` are there if known. A file with a column a bus adds
+        `bus_<index>` and `forecast_bus_<index>` in kW. Only the `required` range must have data.
+        """
+        key = (start, end, *required)
+        outline = self._last.get(key) or self._outline(start, end, required)
+        self._last.clear()
+        self._last[key] = outline
+
+        times, forecast = outline.readings.index, outline.forecast
+        actual = outline.readings["load"].to_numpy()
+        actual = np.where(np.isnan(actual), forecast, actual)
+        if self.model and outline.simulated.any():
+            errors = _drawn_errors(self.model, times, seed)
+            drawn = self.model.unscaled(self.model.scaled(forecast) + errors)
+            actual = np.where(outline.simulated, drawn, actual)
+        grown = 1 + self.settings.growth
+        table = {"actual": actual * grown / self.peak, "forecast": forecast * grown / self.peak}
+        table |= outline.weather
+        if buses := list(self.bus_profile_kw):
+            usual_kw = self.bus_profile_kw.to_numpy()[locate(times, len(self.bus_profile_kw))[1]]
+            read_kw = outline.readings[buses].to_numpy()
+            read_kw = np.where(np.isnan(read_kw), usual_kw, read_kw)
+            table |= zip(buses, grown * _summing_to(actual, read_kw).T, strict=True)
+            names = [f"forecast_{bus}" for bus in buses]
+            table |= zip(names, grown * _summing_to(forecast, usual_kw).T, strict=True)
+        return pd.DataFrame(table, times), outline.notes
+
+    def _outline(self, start: pd.Timestamp, end: pd.Timestamp, required: Range) -> _Outline:
+        index, slots = self.readings.index, self.history.load.shape[1]
+        step = step_of(index)
+        first = index[0] + (start - index[0]) // step * step
+        times = pd.date_range(first, end.tz_convert(index.tz), freq=step, inclusive="left")
+        needed = np.asarray((times + step > required[0]) & (times < required[1]))
+        # Nearest, because daily readings are an hour off a regular grid for half the year.
+        row = index.get_indexer(times, method="nearest", tolerance=step / 3)
+        readings = self.readings.iloc[row].set_axis(times)
+        readings[row < 0] = np.nan
+        faults = self.faults.iloc[row].set_axis(times).where(row >= 0)
+        beyond = (row < 0) & (self.synthetic | (times > index[-1]))
+        self._require_data(times[needed], readings["load"][needed], beyond[needed])
+        readings[faults.notna()] = np.nan
+
+        day = locate(times, slots)[0]
+        days = np.arange(day.min() - LOOKBACK_DAYS, day.max() + 1)
+        own = self.history.load.index
+        # Days after the last reading have stand-ins. Before the first they would leak the future.
+        outside = (days >= own[-1]) | (self.synthetic & (days < own[0]))
+        offset = self.settings.temperature_offset
+        history = stand_in(self.history, days, outside & bool(self.model), self.model, offset)
+        informed = history.last_week()
+        if self.model:
+            informed = self.model.forecast(history).fillna(informed)
+        blind = self.peak * household_shape(slots, np.asarray(dates(days).dayofweek >= 5))
+        forecast = at_times(informed.fillna(pd.DataFrame(blind, days)), times)
+
+        notes = [
+            f"Faulty load inside the run is replaced by its forecast: {phrase}. "
+            "base_load.clean = false keeps every reading."
+            for phrase in describe_faults(faults[needed])
+        ]
+        if (unforeseen := needed & np.isnan(at_times(informed, times))).any():
+            notes.append(
+                f"No earlier load is known when the bids for {span(times[unforeseen])} close, "
+                "so their forecast is a standard household day that reaches the peak."
+            )
+        if (needed & beyond).any():
+            notes += self._notes_beyond(times[needed & beyond])
+        notes += self._weather_notes(history, np.unique(day[needed]))
+        # A day's mean irradiance would shine all night.
+        weather = {
+            name: pd.Series(at_times(table, times)).ffill().bfill().to_numpy()
+            for name, table in history.weather.items()
+            if (name == "temperature" or (name == "irradiance" and table.shape[1] > 1))
+            and table.notna().any(axis=None)
+        }
+        return _Outline(readings, forecast, beyond | (offset != 0), weather, tuple(notes))
+
+    def _require_data(self, times: pd.DatetimeIndex, load: pd.Series, beyond: np.ndarray) -> None:
+        index = self.readings.index
+        ranges = f"base_load.file covers {span(index)}, but the run needs {span(times)}."
+        mend = "Move start or base_load.start into the file, shorten days, or give a longer file"
+        if self.synthetic:
+            return
+        if times[0] < index[0] - step_of(index) / 3:
+            raise InputError(f"{ranges} {mend}.")
+        if beyond.any() and self.settings.model == "measured":
+            raise InputError(f'{ranges} {mend}; model = "sa-bp" can go past the end of a file.')
+        if beyond.any() and (self.model is None or len(index) < len(times)):
+            raise InputError(f"{ranges} It is too short to model the rest from. {mend}.")
+        if (gap := load.isna().to_numpy() & ~beyond).any():
+            raise InputError(
+                f"base_load.file lacks {gap.sum():,} readings inside the run, on {span(times[gap])}"
+                f", from {times[gap][0]:%H:%M}. Fill the gap, or move start or base_load.start."
+            )
+
+    def _notes_beyond(self, times: pd.DatetimeIndex) -> list[str]:
+        notes = [
+            f"The load history covers {span(self.readings.index)}, so the load of {span(times)} "
+            "is modelled, not measured: the forecast from the history's latest days of that season, "
+            "plus the error of a held-out day."
+        ]
+        own = self.history.load.dropna(how="all").index.to_numpy()
+        days = np.unique(locate(times, self.history.load.shape[1])[0])[:366]
+        if (gap_d := season_gap_d(days, own).min(axis=1).max()) > 30:
+            notes.append(
+                f"The history lacks that season: its nearest days are up to {gap_d:.0f} days away "
+                "in the year, so the modelled load is a rough guess."
+            )
+        return notes
+
+    def _weather_notes(self, history: History, days: np.ndarray) -> list[str]:
+        if not history.weather:
+            return []
+        notes = []
+        recorded = days_with(self.history.weather)
+        if not self.synthetic and len(lacking := days[~np.isin(days, recorded)]):
+            notes.append(
+                f"The weather lacks {span(dates(lacking))}; the nearest recorded days of that "
+                "season stand in."
+            )
+        if self.model is None or "temperature_range" not in self.model.arrays:
+            return notes
+        low, high = self.model.arrays["temperature_range"]
+        daily = history.weather["temperature"].loc[days].mean(axis=1)
+        if daily.min() < low or daily.max() > high:
+            notes.append(
+                f"The run's daily mean temperatures, {daily.min():.1f} to {daily.max():.1f} °C, go "
+                f"outside the training range of {low:.1f} to {high:.1f} °C: the load there is "
+                "an extrapolation."
+            )
+        return notes
+
+
+def _drawn_errors(model: LoadModel, times: pd.DatetimeIndex, seed: int) -> np.ndarray:
+    """A held-out day's error for each day, the same in every period that contains the day."""
+    errors, held_out = model.arrays["errors"], model.arrays["error_days"]
+    day, slot = locate(times, errors.shape[1])
+    days, position = np.unique(day, return_inverse=True)
+    near = np.argsort(season_gap_d(days, held_out), axis=1, kind="stable")[:, :ERROR_DAYS]
+    drawn = [
+        np.random.default_rng([seed, number % 2**32]).choice(choices)
+        for number, choices in zip(days, near, strict=True)
+    ]
+    return errors[np.array(drawn)[position], slot]
+
+
+def _summing_to(total_kw: np.ndarray, bus_kw: np.ndarray) -> np.ndarray:
+    """(steps, buses): the buses' load, with what it lacks of the total shared out by size."""
+    size = np.abs(bus_kw) + 1e-12
+    lacking_kw = total_kw - bus_kw.sum(axis=1)
+    return bus_kw + size * (lacking_kw / size.sum(axis=1))[:, None]
