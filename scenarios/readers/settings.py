@@ -18,7 +18,7 @@ class Source(
     """The zone of stamps that state none. Unset, it is the scenario's."""
     units: dict[str, str] = {}
     """The unit of each role whose header states none, as in { distance = "mi" }."""
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: Literal["day-first", "month-first", "year-first"] | None = None
     """How to read 01/02/2024 where the whole column could be either."""
     stamps: Literal["start", "end"] | None = None
     """Which end of its interval a reading's time marks. Unset, the file decides, else the start."""

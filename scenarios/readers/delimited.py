@@ -1,0 +1,105 @@
+"""Splitting CSV, TSV and their dialects into cells."""
+
+import csv
+import io
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from feederfleet.errors import InputError
+from feederfleet.scenarios.readers.header import find_header, is_value
+from feederfleet.scenarios.readers.settings import Source
+from feederfleet.scenarios.readers.table import TEXT, Table, counted
+
+SEPARATORS = ",;\t|"
+
+
+def split_text(name: str, text: str, source: Source) -> Table:
+    if not text or text.isspace():
+        raise InputError(f"{name}: it is empty.")
+    if '"' in text:
+        text = _unpadded(text)
+    lines = list(islice(io.StringIO(text[: 1 << 20], newline=""), 200))
+    tops = {separator: _rows(lines, separator) for separator in SEPARATORS}
+    # The wrong separator leaves dates and numbers stuck together.
+    separator = max(tops, key=lambda mark: _merit(tops[mark]))
+    headers, first = find_header(tops[separator])
+    if len(headers) < 2:
+        raise InputError(
+            f"{name}: it is not a table of two or more columns. "
+            "Separate the cells by commas, semicolons, tabs or bars."
+        )
+    cells, uneven = _parse(text, separator, headers)
+    table = Table(name, cells.loc[first + 1 :], source, separator)
+    _add_uneven_rows(table, {line: row for line, row in uneven.items() if line > first})
+    return table
+
+
+def _unpadded(text: str) -> str:
+    """Without the spaces between separators and opening quotes, which would hide the quotes."""
+    for separator in SEPARATORS:
+        if f'{separator} "' in text[: 1 << 20]:
+            text = text.replace(f'{separator} "', f'{separator}"')
+    return text
+
+
+def _rows(lines: list[str], separator: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=separator))
+
+
+def _merit(rows: list[list[str]]) -> tuple[int, int]:
+    cells = [cell.strip() for row in rows if len(row) > 1 for cell in row[:30]]
+    return sum(map(is_value, cells)), len(cells)
+
+
+def _parse(text: str, separator: str, headers: list[str]) -> tuple[pd.DataFrame, dict[int, str]]:
+    """The rows as wide as the header, and the text of the others, both by line."""
+    uneven: dict[int, str] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        uneven[row.number] = row.text
+        return "skip"
+
+    parsed = pyarrow.csv.read_csv(
+        pa.BufferReader(text.encode()),
+        # Only a single thread knows the number of each row.
+        pyarrow.csv.ReadOptions(column_names=headers, use_threads=False, block_size=1 << 24),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(headers, pa.large_string())),
+    )
+    cells = parsed.to_pandas(types_mapper={pa.large_string(): pd.StringDtype("pyarrow")}.get)
+    lines = np.arange(1, len(cells) + len(uneven) + 1)
+    cells.index = np.delete(lines, np.array(list(uneven), int) - 1)
+    return cells, uneven
+
+
+def _add_uneven_rows(table: Table, uneven: dict[int, str]) -> None:
+    """Pad short rows, and skip those with too many cells, whose values may have shifted."""
+    width, separator = len(table.headers), str(table.separator)
+    fitted, too_long = {}, []
+    for line, text in uneven.items():
+        row = _rows([text], separator)[0]
+        if text.count('"') % 2 and "\n" in text.strip():
+            raise table.error(f"a quotation mark in line {line} is never closed. Remove it.")
+        if "".join(row[width:]).strip():
+            too_long.append(line)
+        else:
+            fitted[line] = row[:width] + [""] * (width - len(row))
+    if len(too_long) > max(1, (len(table.cells) + len(uneven)) / 20):
+        raise table.error(
+            f"{counted(len(too_long), 'row')} have more cells than the header's {width}, first "
+            f'line {too_long[0]}: "{uneven[too_long[0]][:80]}". Give every column a header, and '
+            f'put quotation marks around values that hold a "{separator}".'
+        )
+    table.skip(too_long, "more cells than the header")
+    if fitted:
+        padded = pd.DataFrame(list(fitted.values()), list(fitted), table.headers, dtype=TEXT)
+        table.cells = pd.concat([table.cells, padded]).sort_index()
