@@ -1,0 +1,60 @@
+"""The year of load and generation profiles that a SimBench network brings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.errors import InputError
+
+DAY_S = 86_400
+
+
+@dataclass(frozen=True)
+class Profiles:
+    names: pd.Index
+    first_day: int  # days since 1970
+    steps_a_day: int
+    values: np.ndarray  # (steps, profiles), per unit of each element's power
+
+    def columns_of(self, rows: pd.DataFrame, part: str) -> np.ndarray:
+        """Each element's profile for part "p" or "q", or -1 where it has none."""
+        names = rows.profile.where(rows.table != "load", rows.profile + f"_{part}load")
+        return self.names.get_indexer(names)
+
+    def at(self, clock_s: np.ndarray, step_s: int) -> np.ndarray:
+        """Means over the steps that start at these wall-clock seconds since 1970.
+
+        A day of any year takes the nearest day in the season that is the same weekday.
+        """
+        day, second = np.divmod(clock_s, DAY_S)
+        days = len(self.values) // self.steps_a_day
+        season = np.round((day - self.first_day) % 365.2425).astype(np.int64)
+        match = season + (day - self.first_day - season + 3) % 7 - 3
+        match += 7 * (match < 0) - 7 * (match >= days)
+        own_step_s = DAY_S // self.steps_a_day
+        part_s = np.gcd(step_s, own_step_s)
+        starts_s = match * DAY_S + second
+        rows = (starts_s[:, None] + np.arange(0, step_s, part_s)) // own_step_s
+        return self.values[rows % len(self.values)].mean(axis=1, dtype=float)
+
+
+def read_profiles(net: Any) -> Profiles | None:
+    tables = [table for table in net.get("profiles", {}).values() if table.shape[1] > 1]
+    if not tables:
+        return None
+    values = pd.concat([table.drop(columns="time", errors="ignore") for table in tables], axis=1)
+    values = values.loc[:, ~values.columns.duplicated()]
+    try:
+        first, second = pd.to_datetime(tables[0]["time"][:2], format="%d.%m.%Y %H:%M")
+        steps_a_day = pd.Timedelta(days=1) // (second - first)
+        numbers = np.asarray_chkfinite(values, np.float32)
+        if len(values) < 365 * steps_a_day or first != first.normalize():
+            raise ValueError("they don't cover a year from midnight")
+    except (KeyError, ValueError, ZeroDivisionError) as error:
+        raise InputError(
+            f"grid.network: its profiles are not in SimBench's form ({error}). "
+            "Set grid.own_profiles = false to use the base load."
+        ) from error
+    return Profiles(values.columns, int(first.timestamp()) // DAY_S, steps_a_day, numbers)

@@ -1,0 +1,95 @@
+"""What is connected to a source, by which path, and where to draw it."""
+
+import json
+from dataclasses import dataclass
+
+import networkx as nx
+import numpy as np
+import pandapower as pp
+import pandas as pd
+
+from feederfleet.errors import InputError
+from feederfleet.grid.wording import listed
+
+
+@dataclass(frozen=True)
+class Supply:
+    """pandapower's indices of the elements that a source reaches."""
+
+    buses: np.ndarray
+    lines: np.ndarray
+    transformers: np.ndarray
+    transformers3w: np.ndarray
+    distance_ohm: np.ndarray
+    notes: tuple[str, ...]
+
+
+def supply(net: pp.pandapowerNet) -> Supply:
+    distance, _ = _tree(net)
+    buses = np.array(sorted(distance))
+    cut_off = net.bus.index[net.bus.in_service].difference(buses)
+    note = f"No path leads from a source to {listed('bus', cut_off)}: no load or vehicle is there."
+
+    def reached(table: str) -> np.ndarray:
+        ends = net[table].filter(regex="^(from|to|hv|mv|lv)_bus$").isin(buses).any(axis=1)
+        return np.sort(net[table].index[net[table].in_service & ends].to_numpy(np.int64))
+
+    return Supply(
+        buses=buses,
+        lines=reached("line"),
+        transformers=reached("trafo"),
+        transformers3w=reached("trafo3w"),
+        distance_ohm=np.array([distance[bus] for bus in buses]),
+        notes=(note,) if len(cut_off) else (),
+    )
+
+
+def lines_to_source(net: pp.pandapowerNet, bus: int) -> list[int]:
+    _, feeds = _tree(net)
+    lines = []
+    while bus in feeds:
+        bus, (table, index) = feeds[bus]
+        if table == "line":
+            lines.append(index)
+    return lines
+
+
+def layout(net: pp.pandapowerNet, buses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The network's own coordinates if every bus has them, else a tree growing to the right."""
+    try:
+        x, y = np.array([json.loads(geo)["coordinates"] for geo in net.bus.geo[buses]], float).T
+    except (TypeError, ValueError, KeyError):
+        _, feeds = _tree(net)
+        tree = nx.DiGraph((feeds[bus][0] if bus in feeds else "top", bus) for bus in buses)
+        depth = nx.shortest_path_length(tree, "top")
+        order = list(nx.dfs_preorder_nodes(tree, "top"))
+        ends = np.array([tree.out_degree(bus) == 0 for bus in order])
+        row = dict(zip(order, np.cumsum(ends) - ends, strict=True))
+        x, y = np.array([(depth[bus] - 1, -row[bus]) for bus in buses], float).T
+    return x, y
+
+
+def _tree(net: pp.pandapowerNet) -> tuple[dict[int, float], dict[int, tuple[int, tuple[str, int]]]]:
+    """Each supplied bus's distance from a source, and the bus and branch that feed it."""
+    graph = pp.topology.create_nxgraph(net, include_dclines=False)
+    slack = net.gen.bus[net.gen.in_service & net.gen.slack]
+    sources = {int(bus) for bus in (*net.ext_grid.bus[net.ext_grid.in_service], *slack)}
+    sources &= set(graph)
+    if not sources:
+        raise InputError("grid.network has no source in service. Add an ext_grid at its supply.")
+    line = net.line
+    vn_kv = net.bus.vn_kv.loc[line.from_bus].to_numpy()
+    ohm = np.hypot(line.r_ohm_per_km, line.x_ohm_per_km) * line.length_km / line.parallel / vn_kv**2
+    lengths = pd.concat({"line": ohm, "trafo": net.trafo.vk_percent / 100 / net.trafo.sn_mva})
+    length = lengths.to_dict()
+    graph.add_edges_from(("top", bus, ("source", bus), {}) for bus in sources)
+    before, distance = nx.dijkstra_predecessor_and_distance(
+        graph, "top", weight=lambda _a, _b, keys: min(length.get(key, 0.0) for key in keys)
+    )
+    del distance["top"]
+    feeds = {
+        bus: (before[bus][0], next(iter(graph[bus][before[bus][0]])))
+        for bus in distance
+        if before[bus][0] != "top"
+    }
+    return distance, feeds

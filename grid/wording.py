@@ -1,0 +1,12 @@
+"""Naming a network's elements in messages."""
+
+from collections.abc import Iterable
+
+MOST_LISTED = 8
+
+
+def listed(table: str, indices: Iterable[object]) -> str:
+    """Such as "bus 3, 7 and 2 more"."""
+    names = [str(index) for index in indices]
+    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
+    return f"{table} {', '.join(names[:MOST_LISTED])}{more}"

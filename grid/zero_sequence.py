@@ -1,0 +1,2 @@
+def fill_zero_sequence(net):
+    return ()
