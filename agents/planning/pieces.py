@@ -11,6 +11,8 @@ from numba import njit
 
 from feederfleet.agents.planning.problem import Problem
 
+kernel = njit(cache=True, fastmath=True, error_model="numpy")
+
 
 class Pieces(NamedTuple):
     """Jobs sorted by scenario and site. Job j has run 2j before its deadline and 2j + 1 after."""
@@ -23,6 +25,7 @@ class Pieces(NamedTuple):
     edges: np.ndarray  # (runs + 1,) where each run's pieces begin
     asked_kwh: np.ndarray  # (runs,) needed and wanted energy in turn
     most_kwh: np.ndarray  # (pieces,) the charger's limit
+    room_kwh: np.ndarray  # (jobs,) the same over the whole stay
 
 
 def cut(problem: Problem) -> Pieces:
@@ -33,9 +36,12 @@ def cut(problem: Problem) -> Pieces:
     deadline = np.where(jobs.needed_kwh > 0, jobs.deadline, jobs.start)
     end = np.where(jobs.wanted_kwh > 0, jobs.end, deadline)
     times = np.column_stack((jobs.start, deadline, end))[order].clip(0, problem.slots).astype(float)
+    rate_kwh = jobs.rate_kwh[order].astype(float)
     begin, until = times[:, :2].ravel(), times[:, 1:].ravel()
     first = begin.astype(np.int64)
-    counts = np.where(until > begin, np.ceil(until).astype(np.int64) - first, 0)
+    counts = np.where(
+        (until > begin) & (rate_kwh.repeat(2) > 0), np.ceil(until).astype(np.int64) - first, 0
+    )
     edges = np.concatenate(([0], counts.cumsum()))
     return Pieces(
         order,
@@ -45,14 +51,14 @@ def cut(problem: Problem) -> Pieces:
         first,
         edges,
         np.column_stack((jobs.needed_kwh, jobs.wanted_kwh))[order].ravel().astype(float),
-        _limits(begin, until, edges, jobs.rate_kwh[order].astype(float)),
+        _limits(begin, until, edges, rate_kwh),
+        rate_kwh * (times[:, 2] - times[:, 0]),
     )
 
 
-def upper_kwh(pieces: Pieces) -> np.ndarray:
-    """The upper bounds of a schedule. The lower bounds are zero."""
-    needed, wanted = pieces.asked_kwh[::2], pieces.asked_kwh[1::2]
-    return np.concatenate((pieces.most_kwh, needed, wanted, wanted))
+def deliverable_kwh(pieces: Pieces) -> np.ndarray:
+    """The most that each job can take."""
+    return np.minimum(pieces.asked_kwh[::2] + pieces.asked_kwh[1::2], pieces.room_kwh)
 
 
 def site_kwh(problem: Problem, pieces: Pieces, schedule: np.ndarray) -> np.ndarray:
@@ -63,6 +69,11 @@ def site_kwh(problem: Problem, pieces: Pieces, schedule: np.ndarray) -> np.ndarr
     return total.reshape(problem.scenarios, sites, problem.slots)
 
 
+def grid_use_kwh(pieces: Pieces, by_site_kwh: np.ndarray) -> np.ndarray:
+    """What the sites take of the headroom, by (scenario, slot, row)."""
+    return by_site_kwh.transpose(0, 2, 1) @ pieces.coefficients.T
+
+
 def first_kwh(pieces: Pieces, schedule: np.ndarray, keep: int) -> np.ndarray:
     """Each job's energy in the first slots, in the problem's order of jobs."""
     total = np.zeros((len(pieces.order), keep))
@@ -70,7 +81,7 @@ def first_kwh(pieces: Pieces, schedule: np.ndarray, keep: int) -> np.ndarray:
     return total
 
 
-@njit(cache=True)
+@kernel
 def _limits(
     begin: np.ndarray, until: np.ndarray, edges: np.ndarray, rate_kwh: np.ndarray
 ) -> np.ndarray:
@@ -82,7 +93,7 @@ def _limits(
     return most
 
 
-@njit(cache=True)
+@kernel
 def _add_up(
     first: np.ndarray, edges: np.ndarray, row: np.ndarray, schedule: np.ndarray, total: np.ndarray
 ) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from feederfleet.agents.planning.model import Fleet
-from feederfleet.agents.planning.pieces import Pieces, upper_kwh
+from feederfleet.agents.planning.pieces import Pieces
 from feederfleet.agents.planning.problem import Problem
 
 
@@ -38,4 +38,4 @@ def as_stays(problem: Problem, pieces: Pieces, limits: np.ndarray) -> Fleet:
     ]
     at_row, at_column, weight = map(np.concatenate, zip(*blocks, strict=True))
     matrix = csc_array((weight, (at_row, at_column)), (run_row + 2 * jobs, count + 3 * jobs))
-    return Fleet(matrix, pieces.asked_kwh, upper_kwh(pieces))
+    return Fleet(matrix, pieces.asked_kwh(pieces))
