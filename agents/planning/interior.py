@@ -84,18 +84,20 @@ def search(
             break
         if time.monotonic() > stop_at:
             break
-        ease, point = _aim(state, shrink * barrier)
+        target = shrink * barrier
+        ease, point = _aim(state, target)
         try:
             change, price_change = project(pieces, shared, ease, point, totals)
         except np.linalg.LinAlgError:
             break
-        primal, dual = _longest_steps(state, ease, point, price_change, shrink * barrier)
-        target, shrink = shrink * barrier, min(0.5, max(0.2, (1 - min(primal, dual)) ** 3))
+        move, spent = _direct(state, ease, point, price_change, target)
+        primal, dual = (1 / spent.max(axis=1)).tolist()
+        shrink = min(0.5, max(0.2, (1 - min(primal, dual)) ** 3))
         if step < _BOLD_STEPS:  # run past the few variables in the way, and hold those back
             primal, dual = min(1.0, 3 * primal + 0.3), min(1.0, 3 * dual + 0.5)
         else:
             primal, dual = min(1.0, (1 - _KEEP) * primal), min(1.0, (1 - _KEEP) * dual)
-        gap, barrier, unmet = _advance(state, point, price_change, target, primal, dual)
+        gap, barrier, unmet = _advance(state, move, price_change, target, primal, dual)
         duals += dual * change
     return state[0, : len(pieces.most_kwh)], Prices(shared, -duals / scenarios, headroom)
 
@@ -191,22 +193,20 @@ def _aim(state: np.ndarray, target: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def _longest_steps(
+def _direct(
     state: np.ndarray, ease: np.ndarray, point: np.ndarray, change: np.ndarray, target: float
-) -> tuple[float, float]:
-    """The primal and dual steps that reach a bound. Turns `point` into the primal direction."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Newton's primal move, and the share of each primal and dual distance that it would use up."""
     value, room, low, high, weight = state[0], state[1], state[2], state[3], state[5]
-    primal = dual = 1e-9
+    move, used = np.empty(len(value)), np.empty((2, len(value)), np.float32)
     for i in range(len(value)):
-        point[i] += ease[i] * change[i] - value[i]
-        up, down = point[i] / value[i], point[i] / room[i]
-        fall = -up if -up > down else down
-        primal = fall if fall > primal else primal
-        up -= target * weight[i] / (value[i] * low[i])
-        down += target * weight[i] / (room[i] * high[i])
-        fall = 1 + (up if up > -down else -down)
-        dual = fall if fall > dual else dual
-    return 1 / primal, 1 / dual
+        move[i] = point[i] + ease[i] * change[i] - value[i]
+    for i in range(len(value)):
+        up, down, push = move[i] / value[i], move[i] / room[i], target * weight[i]
+        used[0, i] = max(-up, down, 1e-9)
+        by_low, by_high = push / (value[i] * low[i]) - up, push / (room[i] * high[i]) + down
+        used[1, i] = max(1 - min(by_low, by_high), 1e-9)
+    return move, used
 
 
 @kernel

@@ -7,7 +7,7 @@ energy that it takes ahead of its deadline, then its uncharged energy.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+from numba import njit, uint64
 
 from feederfleet.agents.planning.problem import Problem
 
@@ -99,5 +99,6 @@ def _add_up(
 ) -> None:
     """Add each job's pieces to its row of `total`, as far as that has slots."""
     for run in range(len(first)):
-        for step in range(min(edges[run + 1] - edges[run], total.shape[1] - first[run])):
-            total[row[run // 2], first[run] + step] += schedule[edges[run] + step]
+        target, slot, piece = uint64(row[run // 2]), first[run], edges[run]
+        for step in range(min(edges[run + 1] - piece, total.shape[1] - slot)):
+            total[target, uint64(slot + step)] += schedule[uint64(piece + step)]

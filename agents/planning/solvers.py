@@ -9,7 +9,7 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.common.errors import ApplicationError
 from pyomo.common.log import LoggingIntercept
-from pyomo.core.expr import replace_expressions
+from pyomo.core.expr import ExpressionReplacementVisitor
 from pyomo.repn import generate_standard_repn
 
 from feederfleet.agents.planning.model import Fleet, build, links
@@ -101,6 +101,7 @@ def _compile(scenarios: int, slots: int, limits: int) -> _Compiled:
     # With a variable standing in for each parameter, Pyomo reports the products as quadratic terms.
     m.stand_in = pyo.Var(range(len(parameters)))
     stand_ins = {id(each): m.stand_in[i] for i, each in enumerate(parameters)}
+    replacer = ExpressionReplacementVisitor(stand_ins)
     parameter_at = {id(each): i for i, each in m.stand_in.items()}
     variable_at = {id(each): i for i, each in enumerate(variables)}
 
@@ -110,7 +111,7 @@ def _compile(scenarios: int, slots: int, limits: int) -> _Compiled:
     for row, expression in enumerate([m.objective.expr, *bounds, *sides]):
         if expression is None:
             continue
-        form = generate_standard_repn(replace_expressions(expression, stand_ins))
+        form = generate_standard_repn(replacer.walk_expression(expression))
         products = [(), *((each,) for each in form.linear_vars), *form.quadratic_vars]
         weights = [form.constant, *form.linear_coefs, *form.quadratic_coefs]
         for factors, weight in zip(products, weights, strict=True):

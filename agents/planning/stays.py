@@ -38,4 +38,6 @@ def as_stays(problem: Problem, pieces: Pieces, limits: np.ndarray) -> Fleet:
     ]
     at_row, at_column, weight = map(np.concatenate, zip(*blocks, strict=True))
     matrix = csc_array((weight, (at_row, at_column)), (run_row + 2 * jobs, count + 3 * jobs))
-    return Fleet(matrix, pieces.asked_kwh(pieces))
+    needed, wanted = pieces.asked_kwh[::2], pieces.asked_kwh[1::2]
+    upper = np.concatenate((pieces.most_kwh, needed, wanted, wanted))
+    return Fleet(matrix, pieces.asked_kwh, upper)
