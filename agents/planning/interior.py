@@ -221,7 +221,7 @@ def _advance(
     """Take the steps. Returns the duality gap, the barrier, and how much of the move is left."""
     value, room, low, high = state[0], state[1], state[2], state[3]
     reduced, weight = state[4], state[5]
-    gap = weights = unmet = 0.0
+    gap = products = weights = unmet = 0.0
     for i in range(len(value)):
         to_low = (target * weight[i] - low[i] * move[i]) / value[i] - low[i]
         to_high = (target * weight[i] + high[i] * move[i]) / room[i] - high[i]
@@ -234,6 +234,7 @@ def _advance(
         unmet += abs(move[i] - step)
     for i in range(len(value)):
         reduced[i] -= dual * change[i]
-        gap += value[i] * low[i] + room[i] * high[i]
+        gap += max(value[i] * reduced[i], -room[i] * reduced[i])
+        products += value[i] * low[i] + room[i] * high[i]
         weights += 2 * weight[i]
-    return gap, gap / weights, unmet
+    return gap, products / weights, unmet
