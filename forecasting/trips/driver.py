@@ -76,7 +76,7 @@ def _exponentiate(values: np.ndarray) -> None:
 
 @kernel
 def _describe(since_h: float, time_h: float, moment: np.ndarray) -> None:
-    """A departure or an arrival, and the wait that it ended, in MOMENT numbers of about unit size."""
+    """A departure or arrival, and the wait that it ended, as MOMENT numbers of about unit size."""
     hour, weekday = hour_of(time_h), day_of(time_h) % 7
     sine, cosine = np.sin(hour * np.pi / 12), np.cos(hour * np.pi / 12)
     moment[0], moment[1] = sine, cosine

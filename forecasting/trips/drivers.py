@@ -9,7 +9,7 @@ import pandas as pd
 
 from feederfleet.forecasting.trips import monte_carlo
 from feederfleet.forecasting.trips.cleaning import clean
-from feederfleet.forecasting.trips.fitting import Progress, obtain_model
+from feederfleet.forecasting.trips.fitting import obtain_model
 from feederfleet.forecasting.trips.log import Log, daily_temperature, date_of, temperature_at
 from feederfleet.forecasting.trips.model import Weights
 from feederfleet.forecasting.trips.outlook import Outlook
@@ -19,12 +19,12 @@ from feederfleet.forecasting.trips.pool import (
     Period,
     Pool,
     replay_pool,
-    season_of,
     starting_pool,
 )
 from feederfleet.forecasting.trips.replay import replay
-from feederfleet.forecasting.trips.rollout import Present, columns_of, draw, recall
+from feederfleet.forecasting.trips.rollout import Present, draw, latest_stays, recall
 from feederfleet.forecasting.trips.settings import TripModelSettings
+from feederfleet.forecasting.trips.split import Progress
 from feederfleet.forecasting.trips.stays import Stays
 from feederfleet.forecasting.trips.synthetic import HELD_OUT_FROM_H, synthetic_log
 
@@ -89,8 +89,8 @@ class Season:
 
     @cached_property
     def by_monte_carlo(self) -> tuple[Weights, np.ndarray]:
-        season = season_of(self.known.finished(), self.period, 200)
-        return self._with_states(monte_carlo.fit_monte_carlo(season))
+        log, time_h = self.known.finished(), self.period.required[0]
+        return self._with_states(monte_carlo.fit_in_season(log, time_h))
 
     def _with_states(self, weights: Weights) -> tuple[Weights, np.ndarray]:
         pool = self.pool
@@ -165,10 +165,7 @@ class Drivers:
     ) -> tuple[Weights, Present]:
         weights, states = season.by_monte_carlo if method == "monte-carlo" else season.by_lstm
         pool = season.pool
-        latest = pool.log.stays[pool.latest[entry]]
-        last = columns_of(latest)
-        last[:, :2] += shift_h[:, None]
-        last[(pool.latest[entry] < 0) | (latest.vehicle != pool.driver[entry])] = np.nan
+        last = latest_stays(pool.log, pool.driver[entry], pool.latest[entry], shift_h)
         # Drawn trips feel the run's own weather where it is known; replayed ones felt the log's.
         own = self.trips != "replay" and temperature_at(
             self.temperature, np.array(season.period.required[0])
@@ -186,7 +183,7 @@ def prepare_drivers(
     temperature: pd.Series | None = None,
     progress: Progress = None,
 ) -> Drivers:
-    """Clean the log (None: the synthetic one) and fit what is needed on its rows before before_h."""
+    """Clean the log (None: the synthetic one) and fit what is needed to what came before_h."""
     cleaned = synthetic_log() if log is None else clean(log)
     if not cleaned.dated:
         before_h, temperature = HELD_OUT_FROM_H if log is None else None, None
@@ -198,8 +195,8 @@ def prepare_drivers(
     if trips == "predicted" or forecast == "lstm":
         model = obtain_model(known, daily, settings, progress)
         lstm = model.weights
-        if trips == "replay" and forecast == "lstm" and log is not None:
-            if before_h >= cleaned.end_h or model.trained_until_h > before_h:
-                until = f" up to {date_of(model.trained_until_h)}" * cleaned.dated
-                notes += (f"The trip model learnt from trips{until}. Replaying those flatters it.",)
+        seen = before_h >= cleaned.end_h or model.trained_until_h > before_h
+        if trips == "replay" and seen:
+            until = f" up to {date_of(model.trained_until_h)}" * cleaned.dated
+            notes += (f"The trip model learnt from trips{until}. Replaying those flatters it.",)
     return Drivers(cleaned, trips, forecast, before_h, lstm, daily, log is None, notes)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.errors import InputError
-from feederfleet.forecasting.trips.clock import WEEK_H
+from feederfleet.forecasting.trips.clock import WEEK_H, hour_of
 from feederfleet.forecasting.trips.stays import Stays
 
 
@@ -39,13 +39,25 @@ class Log:
         """The rows that are followed by a trip, which ends in the next row."""
         return np.flatnonzero(self.stays.vehicle[:-1] == self.stays.vehicle[1:])
 
+    def outcomes(self, trips: np.ndarray) -> np.ndarray:
+        """(2, trips): the clock hour of arrival, and the use."""
+        return np.array([hour_of(self.stays.plug_in_h[trips + 1]), self.stays.used[trips + 1]])
+
+    def completed_h(self, trips: np.ndarray) -> np.ndarray:
+        """When a trip is on record: a charging log gives its use only after the next stay."""
+        return self.stays.plug_out_h[trips + 1]
+
+    def departure_hour(self, trips: np.ndarray) -> np.ndarray:
+        return hour_of(self.stays.plug_out_h[trips])
+
     def require_trips(self, count: int, model: str) -> None:
         if len(self.trips) < count:
             when = f" before {date_of(self.end_h)}" if self.dated else ""
             raise InputError(
-                f"The trip log has {len(self.trips)} usable trips{when}, and {model} needs {count}. "
-                "Give a longer log, start later in it, or name a fleet.model.saved_model. "
-                + " ".join(self.notes)
+                f"The trip log has {len(self.trips)} usable trips{when}, and {model} needs "
+                f"{count}. A trip runs from one stay of a driver to the next. Give a longer log, "
+                "or start later in it.",
+                *self.notes,
             )
 
     @cached_property

@@ -21,31 +21,31 @@ from feederfleet.forecasting.trips.model import (
 )
 from feederfleet.forecasting.trips.monte_carlo import fit_monte_carlo
 from feederfleet.forecasting.trips.network import Batch, TripNetwork
-from feederfleet.forecasting.trips.patterns import SLOT_CENTRES_H, Patterns
+from feederfleet.forecasting.trips.patterns import SLOT_CENTRES_H
 from feederfleet.forecasting.trips.rollout import recall_rows
 from feederfleet.forecasting.trips.settings import TripModelSettings
-from feederfleet.forecasting.trips.training import DEVICE, Progress, seeded, train
+from feederfleet.forecasting.trips.split import Progress, Split
+from feederfleet.forecasting.trips.training import DEVICE, seeded, train
 
 UNITS = 32
 RUN_LENGTH = 16
 RUNS_A_BATCH = 20
 RATE = 0.006
-L2, PATTERN_L2 = 0.002, 0.03
-RARE = 0.003
+L2, PATTERN_L2 = 0.001, 0.1
+# Added to every bin's share, so that one trip in a rare bin is not taken for a habit.
+RARE = 0.015
 
 
 def fit_lstm(
-    log: Log,
-    validate_from_h: float,
-    patterns: Patterns,
+    split: Split,
     temperature: np.ndarray,
     settings: TripModelSettings,
     seed: int,
     progress: Progress,
 ) -> Weights:
-    earlier = log.stays.plug_out_h < validate_from_h
+    log, earlier = split.log, split.earlier
     start = fit_monte_carlo(log.only(earlier))
-    pattern = patterns.of(SLOT_CENTRES_H)
+    pattern = split.patterns.of(SLOT_CENTRES_H)
     examples = Examples.of(log, start, pattern, temperature)
     # A stay trains only if the trip after it is over before validation begins.
     training = earlier & (np.roll(earlier, -1) | ~examples.has_trip)
@@ -65,6 +65,14 @@ def fit_lstm(
             "Training the trip model",
             progress,
         ).export()
+
+
+def counted_states(log: Log, start: Weights, temperature: np.ndarray) -> np.ndarray:
+    """The state at each plug-in, with plain counts for habits and the next trip filled in."""
+    counting = start._replace(spread=np.eye(BINS, dtype=np.float32))
+    states = recall_rows(counting, log, temperature)[:, :MEMORY]
+    states[log.trips, NEXT_TRIP:] = states[log.trips + 1, LAST_TRIP:NEXT_TRIP]
+    return states
 
 
 def _optimiser(network: TripNetwork) -> torch.optim.Optimizer:
@@ -94,11 +102,9 @@ class Examples:
         cls, log: Log, start: Weights, pattern: np.ndarray, temperature: np.ndarray
     ) -> "Examples":
         stays = log.stays
-        counting = start._replace(spread=np.eye(BINS, dtype=np.float32))
-        states = recall_rows(counting, log, temperature)[:, :MEMORY]
+        states = counted_states(log, start, temperature)
         has_trip = np.isin(np.arange(len(stays)), log.trips)
         following = np.arange(len(stays)) + has_trip
-        states[:, NEXT_TRIP:] = states[following, LAST_TRIP:NEXT_TRIP]
         arrival_h, used = stays.plug_in_h[following], stays.used[following]
         bins = [
             bin_of(EDGES_H, stays.plug_out_h - stays.plug_in_h),

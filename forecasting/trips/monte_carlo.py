@@ -19,8 +19,16 @@ from feederfleet.forecasting.trips.clock import (
 )
 from feederfleet.forecasting.trips.log import Log
 from feederfleet.forecasting.trips.model import MEAN_USE, USE_BINS, Weights, blank_weights
+from feederfleet.forecasting.trips.pool import season_of
 
 FEWEST_TRIPS = 10
+FEWEST_IN_SEASON = 200
+
+
+def fit_in_season(log: Log, time_h: float) -> Weights:
+    """Fit to that time of the year, or to the whole log where it holds too little of it."""
+    season = season_of(log, time_h)
+    return fit_monte_carlo(season if len(season.trips) >= FEWEST_IN_SEASON else log)
 
 
 def fit_monte_carlo(log: Log) -> Weights:

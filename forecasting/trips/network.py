@@ -1,7 +1,7 @@
 """The default model in torch: one LSTM over a driver's trips, and three small networks on it.
 
 The first classifies the next departure: its pattern, half hour and length of stay. The other two
-give the arrival and the use, with a last layer for each pattern that is pulled towards a shared one.
+give the arrival and the use, with a last layer for each pattern, pulled towards a shared one.
 """
 
 from dataclasses import dataclass

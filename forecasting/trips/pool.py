@@ -54,7 +54,7 @@ def starting_pool(log: Log, period: Period) -> Pool:
             f"The trip log covers {_range(log.start_h, log.end_h)} before the run, with no driver "
             "active on the run's first weekday. Give at least a week of trips before it."
         )
-    keep, notes = _in_season(log, shift_h, period)
+    keep, notes = _in_season(log, shift_h, period.required[1] - period.required[0])
     entry, shift_h = entry[keep], shift_h[keep]
     latest = log.row_after(driver[entry], period.start_h - shift_h) - 1
     unused = np.zeros(len(entry))
@@ -92,7 +92,7 @@ def replay_pool(log: Log, period: Period, held_out_from_h: float, any_date: bool
             f"No driver of the trip log ({_range(log.start_h, log.end_h)}) is active on the "
             "run's first weekday. Give a longer log, or start the run on a day that it covers."
         )
-    in_season, notes = _in_season(log, shift_h[keep], period)
+    in_season, notes = _in_season(log, shift_h[keep], length_h)
     keep[keep] = in_season
     rank = np.select([same, trained[part], wraps], [SAME_DATES, TRAINED_ON, WRAPPED], OTHER_WEEKS)
 
@@ -106,15 +106,15 @@ def replay_pool(log: Log, period: Period, held_out_from_h: float, any_date: bool
     return Pool(log, driver, shift_h, latest, history, rank[keep], until_h, cycle_h, notes)
 
 
-def season_of(log: Log, period: Period, fewest_trips: int) -> Log:
-    """The log's stays in the run's season, or all of them where those hold too few trips."""
-    season = log.only(_in_season(log, period.required[0] - log.stays.plug_in_h, period)[0])
+def season_of(log: Log, time_h: float) -> Log:
+    """The log's stays at that time of any year."""
+    if not log.dated:
+        return log
+    season = log.only(_in_season(log, time_h - log.stays.plug_in_h, 0)[0])
     # Between the seasons of two years lies no absence, so each year has drivers of its own.
-    year = np.round((period.required[0] - season.stays.plug_in_h) / YEAR_H).astype(int)
-    apart = (np.diff(year, prepend=0) != 0) & log.dated
-    vehicle = season.stays.vehicle + np.cumsum(apart)
-    season = replace(season, stays=replace(season.stays, vehicle=vehicle))
-    return season if len(season.trips) >= fewest_trips else log
+    year = np.round((time_h - season.stays.plug_in_h) / YEAR_H)
+    vehicle = season.stays.vehicle + np.cumsum(np.diff(year, prepend=0) != 0)
+    return replace(season, stays=replace(season.stays, vehicle=vehicle))
 
 
 def _weeks(from_h: np.ndarray, until_h: np.ndarray, time_h: float) -> tuple[np.ndarray, np.ndarray]:
@@ -131,9 +131,9 @@ def ranges(first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return which, np.arange(len(which)) + (last - np.cumsum(count))[which]
 
 
-def _in_season(log: Log, shift_h: np.ndarray, period: Period) -> tuple[np.ndarray, tuple[str, ...]]:
+def _in_season(log: Log, shift_h: np.ndarray, run_h: float) -> tuple[np.ndarray, tuple[str, ...]]:
     off_h = np.abs((shift_h + YEAR_H / 2) % YEAR_H - YEAR_H / 2) * log.dated
-    reach_h = max(SEASON_H, period.required[1] - period.required[0])
+    reach_h = max(SEASON_H, run_h)
     if off_h.min() <= reach_h:
         return off_h <= max(reach_h, off_h.min() + SEASON_H / 2), ()
     note = (

@@ -43,6 +43,14 @@ def columns_of(stays: Stays) -> np.ndarray:
     return np.column_stack([stays.plug_in_h, stays.plug_out_h, stays.used])
 
 
+def latest_stays(log: Log, driver: np.ndarray, row: np.ndarray, shift_h: np.ndarray) -> np.ndarray:
+    """Present.last from rows of the log, which may lie before their driver's first."""
+    last = columns_of(log.stays[row])
+    last[:, :2] += shift_h[:, None]
+    last[(row < 0) | (log.stays.vehicle[row] != driver)] = np.nan
+    return last
+
+
 def recall(
     weights: Weights, log: Log, driver: np.ndarray, history: np.ndarray, latest: np.ndarray
 ) -> np.ndarray:

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import nn
 
-Progress = Callable[[str, int, int], None] | None
+from feederfleet.forecasting.trips.split import Progress
+
 N = TypeVar("N", bound=nn.Module)
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 PATIENCE = 5
+BATCH, RATE, L2 = 256, 0.003, 0.001
 
 
 @contextmanager
@@ -20,11 +23,14 @@ def seeded(seed: int) -> Iterator[None]:
     """Seed torch on one thread, so that weights repeat, and leave the caller's state as it was."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
+    # Weights that decay towards zero would otherwise slow every product several times.
+    torch.set_flush_denormal(True)
     try:
         with torch.random.fork_rng():
             torch.manual_seed(seed)
             yield
     finally:
+        torch.set_flush_denormal(False)
         torch.set_num_threads(threads)
 
 
@@ -58,3 +64,38 @@ def train(
         if stop:
             break
     return best
+
+
+def train_on_rows(
+    network: nn.Module,
+    inputs: np.ndarray,
+    target: np.ndarray,
+    training: np.ndarray,
+    epochs: int,
+    label: str,
+    progress: Progress,
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Fit classes (integers) by cross-entropy or numbers by MSE, and return the predictor."""
+    classes = target.dtype.kind == "i"
+    x = torch.as_tensor(inputs, dtype=torch.float32, device=DEVICE)
+    y = torch.as_tensor(target if classes else target[:, None].astype(np.float32), device=DEVICE)
+    error = nn.functional.cross_entropy if classes else nn.functional.mse_loss
+    rows = torch.as_tensor(np.flatnonzero(training))
+    # A small pattern may have no trip in the validation part.
+    validation = rows if training.all() else torch.as_tensor(np.flatnonzero(~training))
+    fitted = train(
+        network.to(DEVICE),
+        torch.optim.Adam(network.parameters(), RATE, weight_decay=L2, fused=True),
+        lambda model, batch: error(model(x[batch]), y[batch]),
+        lambda: rows[torch.randperm(len(rows))].split(min(BATCH, len(rows) // 16 + 1)),
+        [validation],
+        epochs,
+        label,
+        progress,
+    )
+
+    def predict(values: np.ndarray) -> np.ndarray:
+        output = fitted(torch.as_tensor(values, dtype=torch.float32, device=DEVICE)).cpu().numpy()
+        return output.argmax(1) if classes else output[:, 0].astype(float)
+
+    return predict
