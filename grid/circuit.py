@@ -1,13 +1,14 @@
 """From pandapower's admittance matrices to the arrays that the compiled solver works on."""
 
 import copy
+import warnings
 from typing import Any
 
 import numpy as np
 import pandapower as pp
 from pandapower.pypower.idx_brch import F_BUS, T_BUS
 from pandapower.pypower.idx_bus import BASE_KV
-from pandapower.pypower.makeYbus import branch_vectors
+from pandapower.pypower.makeYbus import branch_vectors, makeYbus
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
@@ -23,7 +24,8 @@ def build_circuit(network: Network, phases: int) -> Circuit:
     net = copy.deepcopy(network.net)
     net.load["scaling"] = 0.0
     try:
-        cases = _balanced_case(net) if phases == 1 else _sequence_cases(net)
+        with warnings.catch_warnings(action="ignore"):
+            cases = _balanced_case(net) if phases == 1 else _sequence_cases(net)
     except Exception as error:  # pandapower reports bad data with errors of every type
         raise InputError(
             f"grid.network: pandapower can't solve it even without load ({error!r}). "
@@ -73,7 +75,15 @@ def _balanced_case(net: pp.pandapowerNet) -> list[dict[str, Any]]:
 
 
 def _sequence_cases(net: pp.pandapowerNet) -> list[dict[str, Any]]:
-    raise NotImplementedError
+    """The zero, positive and negative sequence networks, as runpp_3ph builds them."""
+    pp.runpp_3ph(net, numba=False)
+    positive = net._ppc1["internal"]
+    cases = []
+    for case in (net._ppc0, net._ppc1, net._ppc2):
+        bus, branch = case["bus"][: len(positive["V"])], case["branch"][positive["branch_is"]]
+        admittance, _, _ = makeYbus(case["baseMVA"], bus, branch)
+        cases.append({**positive, "bus": bus, "branch": branch, "Ybus": admittance})
+    return cases
 
 
 def _no_load(case: dict[str, Any]) -> np.ndarray:

@@ -19,6 +19,11 @@ TABLES = (*LOADS, *GENERATORS, "storage")
 # The shapes that every network has; its own profiles are numbered after them.
 HOMES, NON_RESIDENTIAL, GENERATION, OWN = range(4)
 PHASES = "abc"
+NO_LOAD = (
+    "Every load of the network has a p_mw of zero, so there is nothing to simulate. Set each "
+    "p_mw to that load's share of the peak (max_p_mw is not used: loads don't peak together)."
+)
+SIMBENCH_NON_RESIDENTIAL = r"[GL]\d|BL-|WB-|Air_|Soil_|HLS_|APLS_"
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Consumers:
     q_share: np.ndarray
     profiles: Profiles | None
     notes: tuple[str, ...]
+    phase_notes: tuple[str, ...]
 
     @property
     def asymmetric(self) -> bool:
@@ -46,7 +52,7 @@ def gather_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Con
     rows["marked"] = _marked(rows, settings.non_residential) | (rows.table == "motor")
     rows["shape"] = np.select([~is_load, rows.marked], [GENERATION, NON_RESIDENTIAL], HOMES)
     rows["position"] = pd.Index(buses).get_indexer(rows.bus)
-    rows = rows[rows.in_service & (rows.position >= 0)]
+    rows = rows[rows.in_service & (rows.position >= 0)].copy()
     notes = []
 
     profiles = read_profiles(net) if settings.own_profiles else None
@@ -57,9 +63,11 @@ def gather_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Con
         for part in "pq"
     )
     if (p_shape >= OWN).any():
+        rows["marked"] |= (p_shape >= OWN) & rows.profile.str.match(SIMBENCH_NON_RESIDENTIAL)
         notes.append(
             "Loads and generators follow the network's own profiles, on the same weekday and "
-            "season, in place of the base load. The aggregator knows these exactly."
+            "season, in place of the base load; the aggregator knows them exactly. Businesses, "
+            "farms, heat pumps and chargers among them count as no home."
         )
     idle = (rows.table == "storage").to_numpy() & (p_shape < OWN)
     if idle.any():
@@ -88,6 +96,8 @@ def gather_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Con
 
     homes, homes_note = _homes(net, loads, settings)
     p_kw, q_kvar = by_bus(loads.p_kw), by_bus(loads.q_kvar)
+    if not p_kw.any() and not homes.any():
+        notes.append(NO_LOAD)
     return Consumers(
         homes=by_bus(homes).astype(np.int64),
         connected=np.bincount(rows.position, minlength=len(buses)) > 0,
@@ -98,6 +108,9 @@ def gather_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Con
         q_share=shares("q", q_kvar),
         profiles=profiles,
         notes=(*homes_note, *notes),
+        phase_notes=("Delta-connected loads are solved as wye.",)
+        if "delta" in set(loads.type)
+        else (),
     )
 
 

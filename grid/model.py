@@ -8,11 +8,14 @@ import numpy as np
 
 from feederfleet.errors import InputError, RefereeError
 from feederfleet.grid import kernels
+from feederfleet.grid.consumers import NO_LOAD
 from feederfleet.grid.demand import Demand
 from feederfleet.grid.flow import NO_SITES, Flow, Sites
 from feederfleet.grid.kernels import Circuit, State
 from feederfleet.grid.network import Network
 from feederfleet.grid.settings import GridSettings
+from feederfleet.grid.wording import listed
+from feederfleet.grid.zero_sequence import VECTOR_GROUPS
 
 if TYPE_CHECKING:
     from feederfleet.grid.stepwise import Stepwise
@@ -115,6 +118,8 @@ def build_grid(network: Network, settings: GridSettings, *, single_phase: bool) 
     """Prepare the solver. `single_phase` says whether any charger is."""
     from feederfleet.grid.circuit import build_circuit, line_ratings_a
 
+    if NO_LOAD in network.notes:
+        raise InputError(f"grid.network: {NO_LOAD}")
     unbalanced = single_phase or network.consumers.asymmetric
     three_phase = settings.power_flow == "three-phase" or (
         settings.power_flow == "auto" and unbalanced
@@ -126,6 +131,13 @@ def build_grid(network: Network, settings: GridSettings, *, single_phase: bool) 
             raise InputError(
                 f"Three-phase power flow can't model the network's {unmodelled or 'trafo3w'}. "
                 'Take that out of service, or set grid.power_flow = "balanced".'
+            )
+        trafo = network.net.trafo
+        if len(other := trafo.index[~trafo.vector_group.str.lower().isin(VECTOR_GROUPS)]):
+            raise InputError(
+                "Three-phase power flow models Dyn, YNyn and Yzn windings, but not that of "
+                f"{listed('trafo', other)}. Set its vector_group to Dyn and vk0_percent to its "
+                'zero-sequence impedance, or set grid.power_flow = "balanced".'
             )
         notes.extend(network.phase_notes)
     elif unbalanced:

@@ -1,6 +1,7 @@
 """A pandapower network made ready for simulation."""
 
 import copy
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -79,11 +80,14 @@ def open_network(settings: GridSettings) -> Network:
     from feederfleet.grid.topology import supply
     from feederfleet.grid.zero_sequence import fill_zero_sequence
 
-    net = load_net(settings.network)
-    notes = clean(net)
-    supplied = supply(net)
-    consumers = gather_consumers(net, supplied.buses, settings)
-    one_load_a_bus(net, supplied.buses, consumers)
+    # pandapower warns of its own deprecations, which are nothing that a user can mend.
+    with warnings.catch_warnings(action="ignore"):
+        net = load_net(settings.network)
+        notes = clean(net)
+        supplied = supply(net)
+        consumers = gather_consumers(net, supplied.buses, settings)
+        phase_notes = (*fill_zero_sequence(net), *consumers.phase_notes)
+        one_load_a_bus(net, supplied.buses, consumers)
     return Network(
         net=net,
         buses=supplied.buses,
@@ -94,7 +98,7 @@ def open_network(settings: GridSettings) -> Network:
         distance_ohm=supplied.distance_ohm,
         consumers=consumers,
         notes=(*notes, *supplied.notes, *consumers.notes),
-        phase_notes=fill_zero_sequence(net),
+        phase_notes=phase_notes,
     )
 
 

@@ -47,12 +47,16 @@ def read_profiles(net: Any) -> Profiles | None:
     values = pd.concat([table.drop(columns="time", errors="ignore") for table in tables], axis=1)
     values = values.loc[:, ~values.columns.duplicated()]
     try:
-        first, second = pd.to_datetime(tables[0]["time"][:2], format="%d.%m.%Y %H:%M")
-        steps_a_day = pd.Timedelta(days=1) // (second - first)
-        numbers = np.asarray_chkfinite(values, np.float32)
+        times = pd.DatetimeIndex(pd.to_datetime(tables[0]["time"], format="%d.%m.%Y %H:%M"))
+        first, step = times[0], times[1] - times[0]
+        steps_a_day = pd.Timedelta(days=1) // step
         if len(values) < 365 * steps_a_day or first != first.normalize():
             raise ValueError("they don't cover a year from midnight")
-    except (KeyError, ValueError, ZeroDivisionError) as error:
+        # The stamps follow daylight saving; the rows should run evenly by the wall clock.
+        clock = pd.date_range(first, times[-1], freq=step)
+        rows = np.searchsorted(np.maximum.accumulate(times.to_numpy()), clock.to_numpy())
+        numbers = np.asarray_chkfinite(values, np.float32)[rows]
+    except (LookupError, ValueError, ZeroDivisionError) as error:
         raise InputError(
             f"grid.network: its profiles are not in SimBench's form ({error}). "
             "Set grid.own_profiles = false to use the base load."
