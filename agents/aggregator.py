@@ -1,0 +1,101 @@
+"""The aggregator: it bids at noon for the next day, and re-plans every hour."""
+
+import math
+
+import numpy as np
+
+from feederfleet.agents.dispatch import Dispatch
+from feederfleet.agents.market import KWH_PER_MWH
+from feederfleet.agents.needs import Needs, coming_needs, present_needs
+from feederfleet.agents.planning.planner import Planner
+from feederfleet.agents.planning.problem import Problem
+from feederfleet.agents.settings import MarketSettings
+from feederfleet.agents.view import View
+
+BID_HORIZON_H = 48
+REPLAN_HORIZON_H = 24
+# In multiples of the largest price in the horizon.
+_SHORTFALL_PRICE = 20
+# Keeps the bid at the expected demand where prices alone would leave it free.
+_LEAST_PENALTY = 0.01
+# A re-plan averages futures until it has this many vehicles' worth of arrivals.
+_SMOOTH_FLEET = 300
+
+
+class Aggregator:
+    def __init__(self, settings: MarketSettings) -> None:
+        self._settings = settings
+        self._bidder, self._replanner = (
+            Planner(settings.solver, settings.gap, settings.time_limit_s) for _ in range(2)
+        )
+        self._dispatch: Dispatch | None = None
+        self.fallback_steps: list[int] = []
+        """Steps without a plan, and noons without a bid, because a solve failed."""
+
+    def bid(self, view: View) -> np.ndarray:
+        coming, futures = coming_needs(view, BID_HORIZON_H, self._settings.scenarios)
+        self._coming = coming.pooled(
+            min(futures, math.ceil(_SMOOTH_FLEET / max(len(view.fleet), 1)))
+        )
+        if self._settings.bid == "deterministic":
+            coming, futures = coming.pooled(futures), 1
+        needs = present_needs(view).in_each(futures) + coming
+        plan = self._bidder.solve(self._problem(view, needs, futures, BID_HORIZON_H))
+        day = view.bidding_for
+        if plan is None:
+            self.fallback_steps.append(view.step)
+            return np.zeros(day.stop - day.start)
+        return plan.bid_kwh[day.start - view.interval : day.stop - view.interval].clip(0)
+
+    def decide(self, view: View) -> np.ndarray:
+        if view.step % round(1 / view.step_h) == 0:
+            self._dispatch = self._replan(view)
+        if self._dispatch is None:
+            self.fallback_steps.append(view.step)
+            return view.charger_kw
+        return self._dispatch.power_kw(view)
+
+    def _replan(self, view: View) -> Dispatch | None:
+        present, start_h = present_needs(view), self._coming.start_h
+        ahead = (start_h >= view.now_h + view.step_h) & (start_h < view.now_h + REPLAN_HORIZON_H)
+        problem = self._problem(view, present + self._coming[ahead], 1, REPLAN_HORIZON_H)
+        slots_an_hour = round(1 / view.interval_h)
+        plan = self._replanner.solve(problem, keep=slots_an_hour, shift=slots_an_hour)
+        return None if plan is None else Dispatch(view, present, plan)
+
+    def _problem(self, view: View, needs: Needs, futures: int, hours: float) -> Problem:
+        settings = self._settings
+        day_ahead, real_time, highest = (p / KWH_PER_MWH for p in view.forecast_prices(hours))
+        slots = len(day_ahead)
+        bid_kwh = view.bid_kwh[view.interval : view.interval + slots].copy()
+        free = np.isnan(bid_kwh)
+        scale = max(np.abs(day_ahead).max(), np.abs(real_time).max()) or 1.0
+        least = _LEAST_PENALTY * scale
+
+        # Extra energy carries the penalty too, or the cheapest bid would be none at all. Neither
+        # buying to waste nor bidding short may pay, however negative a price is.
+        penalty = np.maximum(settings.unused_penalty * highest, least)
+        unused_price = np.where(free, np.maximum(penalty, least - day_ahead), penalty)
+        extra_price = np.maximum(real_time + penalty, np.where(free, day_ahead, -penalty) + least)
+
+        efficiency = view.fleet["efficiency"].mean() if len(view.fleet) else 1.0
+        uncharged_price = settings.uncharged_penalty * highest.mean() * efficiency
+        uncharged_price += settings.stored_value * max(day_ahead.mean(), 0)
+
+        headroom_kw = view.forecast_headroom_kw(hours)
+        headroom_kw = headroom_kw.reshape(slots, len(headroom_kw) // slots, -1).mean(axis=1)
+        return Problem(
+            jobs=needs.jobs(view.now_h, view.interval_h, slots),
+            scenarios=futures,
+            bid_kwh=bid_kwh,
+            day_ahead_price=day_ahead,
+            extra_price=extra_price,
+            unused_price=unused_price,
+            shortfall_price=_SHORTFALL_PRICE * scale + uncharged_price + penalty.max(),
+            uncharged_price=uncharged_price,
+            coefficients=view.coefficients,
+            headroom_kwh=np.tile(headroom_kw * view.interval_h, (futures, 1, 1)),
+            fixed_kwh=np.zeros((futures, slots)),
+            cvar_weight=settings.cvar_weight if futures > 1 else 0,
+            cvar_level=settings.cvar_level,
+        )

@@ -1,0 +1,223 @@
+"""The fleet's batteries and chargers, as arrays that advance a step at a time."""
+
+import numpy as np
+from numba import njit
+
+from feederfleet.agents.chargers import reachable_kwh
+from feederfleet.agents.fleet import MANAGED, Fleet
+from feederfleet.agents.schedule import Schedule
+
+# Energies are at the battery, but for `charged_kwh` and `withheld_kwh`, which are at the grid.
+STAY = np.dtype(
+    [
+        ("vehicle", "i8"),
+        ("ready_h", "f8"),
+        ("left_h", "f8"),  # infinite until the vehicle has left
+        ("stored_kwh", "f8"),
+        ("charged_kwh", "f8"),
+        ("withheld_kwh", "f8"),  # asked for, but cut for the grid's sake
+        ("trip_kwh", "f8"),
+        ("arrived_kwh", "f8"),
+        ("elsewhere_kwh", "f8"),  # what the trip took beyond the battery's charge
+        ("shortfall_kwh", "f8"),
+        ("too_short_kwh", "f8"),  # the shortfall that full power throughout would have left
+    ]
+)
+NEGLIGIBLE_KWH = 1e-6
+_ROUNDING_KW = 1e-6
+
+
+class Garage:
+    """Who is plugged in, and with how much charge.
+
+    A step is settled at its end, for every stay that touched it: `open_step`, `request`, and then
+    `deliver`. Each stay draws power only for the part of the step in which it was plugged in.
+    """
+
+    def __init__(self, fleet: Fleet, schedule: Schedule, step_h: float) -> None:
+        self.fleet, self.schedule, self.step_h = fleet, schedule, step_h
+        self.stays = np.zeros(len(schedule.vehicle), STAY)
+        self.stays["vehicle"] = schedule.vehicle
+        self.stays["ready_h"] = np.maximum(schedule.ready_h, 0)
+        self.stays["trip_kwh"] = schedule.trip_kwh
+        self.stays["left_h"] = np.inf
+        self.meters = np.array([fleet.vehicles["battery_kwh"], np.zeros(len(fleet))])
+        """Each vehicle's stored energy, and its energy from the grid so far."""
+        self.stored_kwh = self.meters[0]
+        """A trip is taken from the battery when the vehicle comes home."""
+        self.service = np.zeros(2, np.int64)
+        """Steered departures that full power could have served, and those of them not served."""
+        self._left_h = self.stays["left_h"]
+        self._slots = np.empty(len(self.stays), np.int64)
+        self.present = self._slots[:0]
+        """The stays of this step, in order of arrival."""
+        self._first_new = 0
+        self._arrivals: list[int] = []
+        self._departures: list[int] = []
+        self.plug_in, self.unplug = self._arrivals.append, self._departures.append
+
+    def open_step(self) -> None:
+        """Take in the step's arrivals and departures."""
+        self._first_new = first = len(self.present)
+        if self._arrivals:
+            self.present = self._slots[: first + len(self._arrivals)]
+            self.present[first:] = self._arrivals
+            self._arrivals.clear()
+            _arrive_all(self.stays, self.fleet.vehicles, self.present, first)
+        if self._departures:
+            leaving = np.array(self._departures)
+            self._left_h[leaving] = self.schedule.plug_out_h[leaving]
+            self._departures.clear()
+
+    def request(self, step: int, power_kw: np.ndarray, site_kw: np.ndarray) -> np.ndarray | None:
+        """Each stay's mean draw over the step with its charger set to `power_kw`, summed into
+        `site_kw`. None if a power is not between 0 and its charger's rating."""
+        draw_kw = np.empty(len(power_kw))
+        valid = _request(
+            self.stays,
+            self.fleet.vehicles,
+            self.present,
+            power_kw,
+            step * self.step_h,
+            self.step_h,
+            draw_kw,
+            site_kw,
+        )
+        return draw_kw if valid else None
+
+    def deliver(
+        self,
+        asked_kw: np.ndarray,
+        granted_kw: np.ndarray,
+        site_kw: np.ndarray,
+        group_kw: np.ndarray,
+    ) -> float:
+        """Charge the batteries, sum the power by site and by group, and let leavers go. Returns
+        the energy drawn."""
+        staying, drawn_kwh = _deliver(
+            self.stays,
+            self.fleet.vehicles,
+            self.present,
+            self._first_new,
+            asked_kw,
+            granted_kw,
+            self.step_h,
+            self.meters,
+            site_kw,
+            group_kw,
+            self.service,
+        )
+        self.present = self._slots[:staying]
+        return drawn_kwh
+
+
+@njit(cache=True, inline="always")
+def plugged_h(stay: np.void, now_h: float, step_h: float) -> float:
+    """For how long a stay can charge in the step."""
+    return max(min(stay["left_h"], now_h + step_h) - max(stay["ready_h"], now_h), 0.0)
+
+
+@njit(cache=True, inline="always")
+def _after_full_power_kwh(car: np.void, stored_kwh: float, hours: float) -> float:
+    power_kw = car["charger_kw"] * car["efficiency"]
+    return reachable_kwh(stored_kwh, car["battery_kwh"], power_kw, car["taper_soc"], hours)
+
+
+@njit(cache=True, inline="always")
+def _arrive(stays: np.ndarray, vehicles: np.ndarray, index: int) -> None:
+    stay = stays[index]
+    returning = index > 0 and stays[index - 1]["vehicle"] == stay["vehicle"]
+    aboard_kwh = (
+        stays[index - 1]["stored_kwh"] if returning else vehicles[stay["vehicle"]]["battery_kwh"]
+    )
+    stay["elsewhere_kwh"] = max(stay["trip_kwh"] - aboard_kwh, 0.0)
+    stay["arrived_kwh"] = stay["stored_kwh"] = max(aboard_kwh - stay["trip_kwh"], 0.0)
+
+
+@njit(cache=True)
+def _arrive_all(stays: np.ndarray, vehicles: np.ndarray, present: np.ndarray, first: int) -> None:
+    for index in present[first:]:
+        _arrive(stays, vehicles, index)
+
+
+@njit(cache=True)
+def _request(
+    stays: np.ndarray,
+    vehicles: np.ndarray,
+    present: np.ndarray,
+    power_kw: np.ndarray,
+    now_h: float,
+    step_h: float,
+    draw_kw: np.ndarray,
+    site_kw: np.ndarray,
+) -> bool:
+    for i in range(len(present)):
+        stay = stays[present[i]]
+        car = vehicles[stay["vehicle"]]
+        if not -_ROUNDING_KW <= power_kw[i] <= car["charger_kw"] + _ROUNDING_KW:
+            return False
+        set_kw = power_kw[i] if car["product"] == MANAGED else car["charger_kw"]
+        draw_kw[i] = 0.0
+        if set_kw > 0 and set_kw >= car["minimum_kw"] and stay["stored_kwh"] < car["battery_kwh"]:
+            hours = plugged_h(stay, now_h, step_h)
+            most_kwh = _after_full_power_kwh(car, stay["stored_kwh"], hours) - stay["stored_kwh"]
+            draw_kw[i] = max(min(set_kw * hours, most_kwh / car["efficiency"]), 0.0) / step_h
+            site_kw[car["site"]] += draw_kw[i]
+    return True
+
+
+@njit(cache=True)
+def _deliver(
+    stays: np.ndarray,
+    vehicles: np.ndarray,
+    present: np.ndarray,
+    first_new: int,
+    asked_kw: np.ndarray,
+    granted_kw: np.ndarray,
+    step_h: float,
+    meters: np.ndarray,
+    site_kw: np.ndarray,
+    group_kw: np.ndarray,
+    service: np.ndarray,
+) -> tuple[int, float]:
+    site_kw[:] = 0.0
+    staying = 0
+    for i in range(len(present)):
+        index = present[i]
+        stay = stays[index]
+        if asked_kw[i] > 0 or i >= first_new:
+            car = vehicles[stay["vehicle"]]
+            if i >= first_new:
+                # The vehicle's last stay may have charged it earlier in this same step.
+                _arrive(stays, vehicles, index)
+            added_kwh = granted_kw[i] * step_h * car["efficiency"]
+            after_kwh = stay["stored_kwh"] + added_kwh
+            if after_kwh > car["battery_kwh"] - 1e-12:
+                after_kwh = car["battery_kwh"]
+            drawn_kwh = (after_kwh - stay["stored_kwh"]) / car["efficiency"]
+            stay["stored_kwh"] = meters[0, stay["vehicle"]] = after_kwh
+            meters[1, stay["vehicle"]] += drawn_kwh
+            stay["charged_kwh"] += drawn_kwh
+            stay["withheld_kwh"] += (asked_kw[i] - granted_kw[i]) * step_h
+            site_kw[car["site"]] += drawn_kwh / step_h
+            group_kw[car["group"]] += drawn_kwh / step_h
+        if stay["left_h"] < np.inf:
+            _leave(stay, vehicles[stay["vehicle"]], service)
+        else:
+            present[staying] = index
+            staying += 1
+    return staying, group_kw.sum() * step_h
+
+
+@njit(cache=True, inline="always")
+def _leave(stay: np.void, car: np.void, service: np.ndarray) -> None:
+    minimum_kwh = car["min_soc"] * car["battery_kwh"]
+    if minimum_kwh - stay["stored_kwh"] > NEGLIGIBLE_KWH:
+        stay["shortfall_kwh"] = minimum_kwh - stay["stored_kwh"]
+        hours = max(stay["left_h"] - stay["ready_h"], 0.0)
+        unreachable_kwh = minimum_kwh - _after_full_power_kwh(car, stay["arrived_kwh"], hours)
+        if unreachable_kwh > NEGLIGIBLE_KWH:
+            stay["too_short_kwh"] = min(unreachable_kwh, stay["shortfall_kwh"])
+    if stay["too_short_kwh"] == 0 and car["product"] == MANAGED:
+        service[0] += 1
+        service[1] += stay["shortfall_kwh"] > 0
