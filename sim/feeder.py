@@ -1,0 +1,119 @@
+"""The feeder over a run's time, a span of steps at a time so that memory stays bounded."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from feederfleet.grid.demand import Demand, base_demand
+from feederfleet.grid.flow import Flow
+from feederfleet.grid.guard import Guard, Window
+from feederfleet.sim.world import Load, World
+
+# Buses times steps in a span.
+_SPAN_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Span:
+    """Consecutive steps, with the base load that really occurs in them."""
+
+    world: World
+    steps: slice
+
+    @cached_property
+    def demand(self) -> Demand:
+        return self._demand(self.world.base.actual, self.world.seed)
+
+    @cached_property
+    def forecast(self) -> Demand:
+        return self._demand(self.world.base.forecast, None)
+
+    @cached_property
+    def base_flow(self) -> Flow:
+        return self.world.grid.solve(self.demand)
+
+    def cut(self, series: np.ndarray | None) -> np.ndarray | None:
+        return None if series is None else series[self.steps]
+
+    def _demand(self, load: Load, seed: int | None) -> Demand:
+        world = self.world
+        return base_demand(
+            world.network,
+            world.grid_settings,
+            world.clock.times[self.steps],
+            load.total_pu[self.steps],
+            node_variation=world.base.node_variation,
+            seed=seed,
+            bus_kw={bus: power_kw[self.steps] for bus, power_kw in load.bus_kw.items()},
+            irradiance=self.cut(world.base.irradiance),
+            generation_pu=self.cut(world.base.generation_pu),
+            step_minutes=world.clock.step_minutes,
+        )
+
+
+def spans(world: World, first: int, end: int) -> list[slice]:
+    length = max(_SPAN_CELLS // len(world.network.buses), 1)
+    return [slice(*bounds) for bounds in pairwise([*range(first, end, length), end])]
+
+
+class Feeder:
+    """The grid's limits as strategies and the cut see them. Nothing is solved until asked for."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._days: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.enter(slice(0, 0))
+
+    def enter(self, steps: slice) -> Span:
+        """Move on to the next span."""
+        self._span = Span(self._world, steps)
+        self._window: Window | None = None
+        return self._span
+
+    @cached_property
+    def _guard(self) -> Guard:
+        world = self._world
+        return Guard(world.grid, world.grid_settings, world.fleet.sites, world.fleet.installed_kw())
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        return self._guard.coefficients
+
+    def window(self, step: int) -> tuple[Window, int]:
+        if self._window is None:
+            self._window = self._guard.window(self._span.demand, self._span.base_flow)
+        return self._window, step - self._span.steps.start
+
+    def headroom_kw(self, step: int) -> np.ndarray:
+        window, row = self.window(step)
+        return window.headroom_kw[row]
+
+    def forecast_base_kw(self, steps: slice) -> np.ndarray:
+        return self._forecast(steps, 0)
+
+    def forecast_headroom_kw(self, steps: slice) -> np.ndarray:
+        return self._forecast(steps, 1)
+
+    def _forecast(self, steps: slice, part: int) -> np.ndarray:
+        """As known at the first of these steps: days not yet forecast repeat the last that is."""
+        clock = self._world.clock
+        today = int(clock.day_starts.searchsorted(steps.start, side="right")) - 1
+        last = today + (steps.start >= clock.noons[today])
+        if self._world.market.foresight == "perfect":
+            last = today + 2
+        self._days = {day: self._days.get(day) or self._day(day) for day in range(today, last + 1)}
+        days = [each[part] for each in self._days.values()]
+        offset = clock.day_starts[today]
+        return np.concatenate(days + days[-1:] * 3)[steps.start - offset : steps.stop - offset]
+
+    def _day(self, day: int) -> tuple[np.ndarray, np.ndarray]:
+        world = self._world
+        base_kw, headroom_kw = [], []
+        for steps in spans(world, *world.clock.day_starts[day : day + 2]):
+            span = Span(world, steps)
+            demand = span.demand if world.market.foresight == "perfect" else span.forecast
+            base_kw.append(demand.p_kw.sum(axis=1))
+            headroom_kw.append(self._guard.headroom_kw(demand, world.grid.solve(demand)))
+        return np.concatenate(base_kw), np.concatenate(headroom_kw)

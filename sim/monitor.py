@@ -1,0 +1,68 @@
+"""The grid's monitor: AC power flow at every recorded step, judged against the limits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from feederfleet.grid.demand import Demand
+from feederfleet.grid.flow import Flow, Sites
+from feederfleet.grid.limits import Watch
+from feederfleet.grid.model import Grid
+from feederfleet.sim.feeder import Span
+from feederfleet.sim.world import World
+
+
+@dataclass(frozen=True)
+class WorstSteps:
+    """The steps that strain the grid most, kept for pandapower to solve again."""
+
+    strain: float
+    """The largest share of a rating or of the voltage band that is taken."""
+    base: Demand
+    sites: Sites
+    site_kw: np.ndarray
+
+    def referee(self, grid: Grid) -> float:
+        """The largest difference from pandapower in pu. Raises RefereeError if it is too large."""
+        return grid.referee(self.base, self.sites, self.site_kw)
+
+
+class Monitor:
+    worst: WorstSteps
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.watch = Watch(world.grid, world.grid_settings, world.clock.step_minutes)
+        self._peak_kw = self._base_peak_kw = self._strain = -np.inf
+        self._loss_kwh = 0.0
+
+    def check(self, span: Span, site_kw: np.ndarray) -> tuple[Flow, np.ndarray]:
+        """The span's power flow, and which of its steps violate a limit."""
+        world, sites = self._world, self._world.fleet.sites
+        flow = world.grid.solve(span.demand, sites, site_kw)
+        temperature_c = span.cut(world.base.temperature_c)
+        violated = self.watch.add(
+            world.clock.times[span.steps], flow, span.base_flow, temperature_c
+        )
+
+        base_kw = span.demand.p_kw.sum(axis=1)
+        self._base_peak_kw = max(self._base_peak_kw, base_kw.max())
+        self._peak_kw = max(self._peak_kw, (base_kw + site_kw.sum(axis=1)).max())
+        self._loss_kwh += flow.loss_kw.sum() * world.clock.step_h
+
+        steps = self.watch.worst(flow)
+        deviation = np.abs(flow.vm_pu[steps] - 1).max() / world.grid_settings.voltage_band
+        strain = max(deviation, flow.loading_percent[steps].max(initial=0) / 100)
+        if strain > self._strain:
+            self._strain = strain
+            self.worst = WorstSteps(float(strain), span.demand[steps], sites, site_kw[steps])
+        return flow, violated
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "peak_kw": float(self._peak_kw),
+            "base_peak_kw": float(self._base_peak_kw),
+            "loss_kwh": float(self._loss_kwh),
+            **self.watch.figures(),
+        }

@@ -1,0 +1,107 @@
+"""The tables over time, written as the run goes."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from feederfleet.agents.garage import Garage
+from feederfleet.grid.flow import Flow
+from feederfleet.sim.feeder import Span
+from feederfleet.sim.settings import OutputSettings
+from feederfleet.sim.tables import TableWriter
+from feederfleet.sim.world import World
+
+_ENVELOPE_BINS = 336
+
+
+class Recorder:
+    def __init__(self, world: World, output: OutputSettings, writer: TableWriter) -> None:
+        self._world, self._tables, self._writer = world, output.tables, writer
+        network, recorded = world.network, world.clock.recorded
+        steps = recorded.stop - recorded.start
+        self._traced = np.unique([v for v in output.trace if v < len(world.fleet)]).astype(int)
+        # Stored energy at the end of each step, and energy from the grid so far.
+        self._trace = np.zeros((steps, 2, len(self._traced)))
+        self._bin_steps = -(-steps // _ENVELOPE_BINS)
+        elements = len(network.buses) + len(network.branches)
+        self._low = np.full((-(-steps // self._bin_steps), elements), np.nan, np.float32)
+        self._high = self._low.copy()
+
+    def add(self, span: Span, site_kw: np.ndarray, flow: Flow, violated: np.ndarray) -> None:
+        network, sites = self._world.network, self._world.fleet.sites
+        times = self._world.clock.times[span.steps]
+
+        def solved(values: np.ndarray) -> np.ndarray:
+            """A step without a solution has no voltages or currents."""
+            return values if flow.solved.all() else np.where(flow.solved, values.T, np.nan).T
+
+        feeder = {
+            "time": times,
+            "base_kw": span.demand.p_kw.sum(axis=1),
+            "base_forecast_kw": span.forecast.p_kw.sum(axis=1),
+            "ev_kw": site_kw.sum(axis=1),
+            "loss_kw": solved(flow.loss_kw),
+            "violated": violated,
+            "solved": flow.solved,
+            "min_vm_pu": solved(flow.lowest_vm_pu.min(axis=1)),
+            "max_vm_pu": solved(flow.highest_vm_pu.max(axis=1)),
+            "max_current_a": solved(flow.line_current_a.max(axis=1, initial=0)),
+            "max_loading_percent": solved(flow.loading_percent.max(axis=1, initial=0)),
+        }
+        self._writer.add("feeder", pd.DataFrame(feeder))
+
+        ev_kw = np.zeros_like(span.demand.p_kw)
+        for phase in np.unique(sites.phase):
+            ev_kw[:, sites.bus[sites.phase == phase]] += site_kw[:, sites.phase == phase]
+        buses = {"p_kw": span.demand.p_kw + ev_kw, "q_kvar": span.demand.q_kvar, "ev_kw": ev_kw}
+        lines = {"current_a": flow.line_current_a, "loading_percent": flow.line_loading_percent}
+        transformers = {"loading_percent": flow.transformer_loading_percent}
+        for table, key, indices, columns in (
+            ("buses", "bus", network.buses, buses | {"vm_pu": flow.vm_pu}),
+            ("lines", "line", network.lines, lines),
+            ("transformers", "transformer", network.transformers, transformers),
+        ):
+            if table in self._tables:
+                columns = columns | flow.extra.get(table, {})
+                known = {
+                    k: v if "_kw" in k or "_kvar" in k else solved(v) for k, v in columns.items()
+                }
+                self._writer.add(table, _long(times, key, indices, known))
+
+        bins = np.arange(span.steps.start, span.steps.stop) - self._world.clock.recorded.start
+        bins, firsts = np.unique(bins // self._bin_steps, return_index=True)
+        for pick, kept, vm_pu in (
+            (np.fmin, self._low, flow.lowest_vm_pu),
+            (np.fmax, self._high, flow.highest_vm_pu),
+        ):
+            values = solved(np.hstack([vm_pu, flow.loading_percent], dtype=np.float32))
+            kept[bins] = pick(kept[bins], pick.reduceat(values, firsts))
+
+    def trace(self, step: int, garage: Garage) -> None:
+        self._trace[step - self._world.clock.recorded.start] = garage.meters[:, self._traced]
+
+    def finish(self, opening_meters: np.ndarray) -> None:
+        world = self._world
+        times = world.clock.times[world.clock.recorded]
+        stored_kwh, charged_kwh = self._trace.transpose(1, 0, 2)
+        charged_kwh = np.diff(charged_kwh, axis=0, prepend=opening_meters[1:, self._traced])
+        traces = {
+            "soc": stored_kwh / world.fleet.vehicles["battery_kwh"][self._traced],
+            "power_kw": charged_kwh / world.clock.step_h,
+        }
+        self._writer.add("traces", _long(times, "vehicle", self._traced, traces))
+
+        network = world.network
+        labels = [*(f"bus {bus}" for bus in network.buses), *network.branch_labels]
+        columns = {"low": self._low, "high": self._high}
+        envelope = _long(times[:: self._bin_steps], "element", np.arange(len(labels)), columns)
+        named = pa.DictionaryArray.from_arrays(envelope["element"].combine_chunks(), labels)
+        self._writer.add("envelope", envelope.set_column(1, "element", named))
+
+
+def _long(
+    times: pd.DatetimeIndex, key: str, indices: np.ndarray, columns: dict[str, np.ndarray]
+) -> pa.Table:
+    """(steps, elements) arrays as a table with a row for each step and element."""
+    keys = {"time": times.repeat(len(indices)), key: np.tile(indices, len(times))}
+    return pa.table(keys | {name: values.ravel() for name, values in columns.items()})

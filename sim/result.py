@@ -1,0 +1,121 @@
+"""A run's result, as it lies in its folder."""
+
+import inspect
+import json
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from feederfleet.errors import InputError
+from feederfleet.sim.tables import read_table, table_path
+from feederfleet.sim.verdict import verdict
+
+FORMAT = 1
+SUMMARY = "summary.json"
+# Tables up to this size are read at once, so they outlive a later run into the same folder.
+_EAGER_BYTES = 8_000_000
+
+
+class Table:
+    """An attribute that holds the result's table of the same name."""
+
+    def __init__(self, doc: str) -> None:
+        self.__doc__ = doc
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, result: "StoredResult | None", owner: type) -> pd.DataFrame:
+        return self if result is None else result.table(self._name)  # type: ignore[return-value]
+
+
+class StoredResult:
+    """What all results share: a folder, its summary and its tables."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).resolve()
+        self.summary: dict[str, Any] = read_summary(self.folder)
+        self._written = self._version()
+        self._tables: dict[str, pd.DataFrame] = {}
+        for name, attribute in inspect.getmembers(type(self)):
+            path = table_path(self.folder, name) if isinstance(attribute, Table) else None
+            if path and path.stat().st_size <= _EAGER_BYTES:
+                self.table(name)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the result rests on: its inputs, their cleaning, and assumptions."""
+        return self.summary["notes"]
+
+    @property
+    def verdict(self) -> list[str]:
+        """The answer in sentences; the first is the headline."""
+        raise NotImplementedError
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            path = table_path(self.path(), name)
+            if path is None:
+                raise InputError(f'This result has no table "{name}"; see output.tables.')
+            self._tables[name] = read_table(path, self.summary.get("timezone", "UTC"))
+        return self._tables[name]
+
+    def path(self, name: str = "") -> Path:
+        """A file of this result, provided that no later one has taken its folder."""
+        if self._version() != self._written:
+            raise InputError(f"{self.folder} no longer holds this result; load or run it again.")
+        return self.folder / name
+
+    def _version(self) -> tuple[int, int] | None:
+        path = self.folder / SUMMARY
+        return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+
+    def __str__(self) -> str:
+        return "\n".join(self.verdict)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.verdict[0]}>"
+
+
+class StoredRun(StoredResult):
+    """One run. Large tables are read when they are first used."""
+
+    feeder = Table("The whole feeder at each step.")
+    buses = Table("Demand and voltage at each step and bus.")
+    lines = Table("Current and loading at each step and line.")
+    transformers = Table("Loading at each step and transformer.")
+    sessions = Table("Each stay at a charger.")
+    market = Table("Prices, bid, use and cost in each market interval.")
+    violations = Table("Each unbroken spell of one element outside one limit.")
+    groups = Table("Energy, shortfall and cost by group of drivers.")
+    traces = Table("Charge and power of the traced vehicles at each step.")
+    envelope = Table("Each bus's voltage and each branch's loading: extremes over spans of time.")
+
+    @property
+    def verdict(self) -> list[str]:
+        return verdict(self.summary, self.violations)
+
+
+def read_summary(folder: Path) -> dict[str, Any]:
+    path = folder / SUMMARY
+    try:
+        summary = json.loads(path.read_text("utf-8"))
+        version = int(summary["format"])
+    except (OSError, ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{folder} holds no readable {SUMMARY}; name a folder that feederfleet wrote."
+        ) from None
+    if version > FORMAT:
+        raise InputError(
+            f"{path} has format {version}, from a later feederfleet; upgrade to open it."
+        )
+    return summary
+
+
+def write_summary(folder: Path, kind: str, summary: dict[str, Any]) -> None:
+    from importlib.metadata import version
+
+    head = {"format": FORMAT, "kind": kind, "version": version("feederfleet")}
+    text = json.dumps(head | summary, indent=2, ensure_ascii=False, allow_nan=False)
+    (folder / SUMMARY).write_text(text + "\n", "utf-8")

@@ -1,0 +1,81 @@
+"""Result tables on disk, as Parquet or CSV."""
+
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as pacsv
+import pyarrow.parquet as pq
+
+_TIME_COLUMNS = ("time", "plug_in", "plug_out", "start")
+_TEXT_COLUMNS = ("group", "name", "element", "kind", "unit", "cause", "strategy", "variant")
+# A spreadsheet runs a cell that starts like this. A leading quote is escaped too, to be reversible.
+_FORMULA = r"^([=+\-@\t\r'])"
+
+
+class TableWriter:
+    """Writes tables into a folder, each in as many pieces as it comes in."""
+
+    def __init__(self, folder: Path, format: str = "parquet") -> None:
+        self._folder, self._format = folder, format
+        self._writers: dict[str, pq.ParquetWriter | pacsv.CSVWriter] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        for writer in self._writers.values():
+            writer.close()
+
+    def add(self, name: str, piece: pd.DataFrame | pa.Table) -> None:
+        if isinstance(piece, pd.DataFrame):
+            piece = pa.Table.from_pandas(piece, preserve_index=False)
+        if self._format == "csv":
+            piece = pa.table([_csv_column(column) for column in piece.columns], piece.column_names)
+        if name not in self._writers:
+            self._writers[name] = self._open(self._folder / f"{name}.{self._format}", piece.schema)
+        self._writers[name].write_table(piece)
+
+    def _open(self, path: Path, schema: pa.Schema) -> pq.ParquetWriter | pacsv.CSVWriter:
+        if self._format == "csv":
+            return pacsv.CSVWriter(str(path), schema)
+        # Readings hardly repeat, so building dictionaries of them only costs time.
+        repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        return pq.ParquetWriter(path, schema, use_dictionary=repeating)
+
+
+def table_path(folder: Path, name: str) -> Path | None:
+    paths = (folder / f"{name}.{suffix}" for suffix in ("parquet", "csv"))
+    return next((path for path in paths if path.exists()), None)
+
+
+def read_table(path: Path, timezone: str = "UTC") -> pd.DataFrame:
+    """A table as it was written. CSV keeps times as offsets, so it needs their zone."""
+    if path.suffix == ".parquet":
+        return pd.read_parquet(path)
+    types = dict.fromkeys(_TIME_COLUMNS, pa.timestamp("ns", timezone))
+    types |= dict.fromkeys(_TEXT_COLUMNS, pa.string())
+    table = pacsv.read_csv(path, convert_options=pacsv.ConvertOptions(column_types=types))
+    columns = [
+        pc.replace_substring_regex(column, "^'", "") if pa.types.is_string(column.type) else column
+        for column in table.columns
+    ]
+    return pa.table(columns, table.column_names).to_pandas()
+
+
+def _csv_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return pc.replace_substring_regex(column, _FORMULA, r"'\1")
+    if pa.types.is_timestamp(column.type):
+        return column.cast(pa.timestamp("s", column.type.tz), safe=False)
+    return column

@@ -1,0 +1,135 @@
+"""A run's answer in words: the limits, the drivers and the cost."""
+
+from typing import Any
+
+import pandas as pd
+
+_CAUSES = {
+    "short_stay": "the stay was too short",
+    "early_departure": "the driver left before the strategy had charged",
+    "full_grid": "the grid was full",
+}
+
+
+def verdict(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:
+    return [
+        *_limits(summary, violations),
+        *_extremes(summary),
+        *_drivers(summary),
+        *_cost(summary),
+        *synthetic_warning(summary["synthetic"]),
+    ]
+
+
+def synthetic_warning(inputs: list[str]) -> list[str]:
+    return [f"Synthetic inputs, not measured ones: {', '.join(inputs)}."] if inputs else []
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _limits(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:
+    fleet = f"{counted(summary['vehicles'], 'vehicle')} ({summary['strategy']})"
+    steps = f"of {summary['steps']:,} steps"
+    if not summary["violation_steps"]:
+        return [f"The limits held at all {summary['steps']:,} steps with {fleet}."]
+    sentences = []
+    by_base = violations[violations["cause"] == "base"]
+    by_vehicles = violations[(violations["cause"] == "vehicles") | violations["worsened"]]
+    if summary["base_violation_steps"]:
+        sentences.append(
+            f"The network is outside its limits with no vehicles, in "
+            f"{summary['base_violation_steps']:,} {steps}."
+        )
+        if not summary["vehicle_violation_steps"]:
+            return [*sentences, *_where(by_base), f"With {fleet} it gets no worse."]
+        broke = "breaks a limit or makes it worse"
+    else:
+        broke = "breaks the limits"
+    sentences.append(f"Charging {fleet} {broke} in {summary['vehicle_violation_steps']:,} {steps}.")
+    if not summary["failed"]:
+        sentences.append(f"That is within what the criterion {summary['criterion']} allows.")
+    return sentences + _where(by_vehicles)
+
+
+def _where(violations: pd.DataFrame) -> list[str]:
+    sentences = []
+    for kind, spells in violations.groupby("kind", sort=False):
+        first = f"first on {spells['start'].min():%a %d %b %Y at %H:%M}"
+        if kind == "no solution":
+            hours = spells["duration_h"].sum()
+            sentences.append(f"The power flow has no solution for {hours:g} h, {first}.")
+            continue
+        worst = spells.loc[(spells["worst"] / spells["limit"] - 1).abs().idxmax()]
+        digits = 3 if worst["unit"] == "pu" else 1
+        elements = spells["element"].unique()
+        places = ", ".join(elements[:3]) + f" and {len(elements) - 3} more" * (len(elements) > 3)
+        sentences.append(
+            f"{str(kind).capitalize()} at {places}, {first}. The worst is {worst['element']}: "
+            f"{worst['worst']:,.{digits}f} {worst['unit']} against "
+            f"{worst['limit']:.4g} {worst['unit']}, in {worst['duration_h']:.3g} h from "
+            f"{worst['start']:%a %d %b %H:%M}."
+        )
+    return sentences
+
+
+def _extremes(summary: dict[str, Any]) -> list[str]:
+    text = (
+        f"Demand peaks at {summary['peak_kw']:,.0f} kW "
+        f"({summary['base_peak_kw']:,.0f} kW without vehicles)"
+    )
+    if summary["min_vm_pu"] is not None:
+        text += (
+            f", current at {summary['max_current_a']:,.0f} A, and voltage stays between "
+            f"{summary['min_vm_pu']:.3f} and {summary['max_vm_pu']:.3f} pu"
+        )
+    sentences = [text + "."]
+    if unrated := summary["unrated_lines"]:
+        sentences.append(
+            f"Not checked for overload, having no real rating: {counted(unrated, 'line')}."
+        )
+    if summary.get("hot_spot_c") is not None:
+        sentences.append(
+            f"The hottest transformer reaches {summary['hot_spot_c']:.0f} °C, and the one that "
+            f"ages most loses {summary['loss_of_life_h']:.3g} h of life."
+        )
+    return sentences
+
+
+def _drivers(summary: dict[str, Any]) -> list[str]:
+    departures, short = summary["departures"], summary["short_departures"]
+    sentences = []
+    if short:
+        parts = ((summary[f"shortfall_{cause}_kwh"], why) for cause, why in _CAUSES.items())
+        causes = ", ".join(f"{kwh:,.1f} kWh because {why}" for kwh, why in parts if kwh > 1e-6)
+        sentences.append(
+            f"{short:,} of {departures:,} departures were short of their minimum: {causes}."
+        )
+    elif departures:
+        sentences.append(
+            f"Drivers had their minimum charge at all {counted(departures, 'departure')}."
+        )
+    if summary["charged_elsewhere_kwh"] > 0.05:
+        sentences.append(
+            f"Trips took {summary['charged_elsewhere_kwh']:,.1f} kWh from other chargers."
+        )
+    if summary["fuel_l"] > 0.05:
+        sentences.append(f"Hybrids burned {summary['fuel_l']:,.1f} litres of fuel.")
+    if fallback := summary["fallback_steps"]:
+        sentences.append(
+            f"A solve failed at {counted(fallback, 'step')}, so charging went by urgency."
+        )
+    return sentences
+
+
+def _cost(summary: dict[str, Any]) -> list[str]:
+    if summary["cost_per_kwh"] is None:
+        return ["Vehicles took no energy."]
+    money = f" {summary['currency']}" if summary["currency"] else ""
+    return [
+        f"Vehicles took {summary['ev_energy_kwh']:,.0f} kWh for "
+        f"{summary['energy_cost']:,.2f}{money}, or {summary['cost_per_kwh']:.4f}{money} a kWh. "
+        "Batteries that left less than full add "
+        f"{summary['uncharged_cost']:,.2f}{money} in penalties."
+    ]
