@@ -1,1 +1,54 @@
-"""Co-simulation of plug-in vehicles on a distribution feeder."""
+"""Co-simulation of plug-in vehicles on a distribution feeder.
+
+>>> import feederfleet
+>>> result = feederfleet.run(feederfleet.Scenario(days=2, fleet={"penetration": 1.0}))
+>>> result.summary["violation_steps"], result.feeder["ev_kw"].max()
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from feederfleet.agents.strategies import Strategy as Strategy
+    from feederfleet.agents.view import View as View
+    from feederfleet.api.data import check as check
+    from feederfleet.api.data import forecast_load as forecast_load
+    from feederfleet.api.data import forecast_trips as forecast_trips
+    from feederfleet.api.results import load_result as load_result
+    from feederfleet.api.runs import run as run
+    from feederfleet.api.studies import capacity as capacity
+    from feederfleet.api.studies import compare as compare
+    from feederfleet.api.studies import sweep as sweep
+    from feederfleet.errors import FeederfleetError as FeederfleetError
+    from feederfleet.errors import InputError as InputError
+    from feederfleet.scenarios.schema import Scenario as Scenario
+
+# Names are imported when first used, so that `feederfleet --help` needn't wait for pandas.
+_HOMES = {
+    "Strategy": "agents.strategies",
+    "View": "agents.view",
+    "check": "api.data",
+    "forecast_load": "api.data",
+    "forecast_trips": "api.data",
+    "load_result": "api.results",
+    "run": "api.runs",
+    "capacity": "api.studies",
+    "compare": "api.studies",
+    "sweep": "api.studies",
+    "FeederfleetError": "errors",
+    "InputError": "errors",
+    "Scenario": "scenarios.schema",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("feederfleet")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'feederfleet' has no attribute {name!r}")
+    return getattr(import_module(f"feederfleet.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

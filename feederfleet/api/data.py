@@ -1,0 +1,136 @@
+"""Work on one file: what is understood of it, and how well it can be forecast."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal
+
+from feederfleet.api.progress import progress_bars
+from feederfleet.api.results import ForecastResult, produce
+from feederfleet.errors import InputError
+from feederfleet.forecasting.trips.settings import TripModelSettings
+from feederfleet.grid.network import open_network
+from feederfleet.scenarios.forecasts import write_forecast
+from feederfleet.scenarios.readers.read import read
+from feederfleet.scenarios.schema import Scenario
+from feederfleet.sim.engine import Progress
+
+FileKind = Literal["trips", "load", "weather", "prices", "network"]
+MOST_SEEDS = 1000
+_KEYS = {
+    "trips": "fleet.file",
+    "load": "base_load.file",
+    "weather": "base_load.weather",
+    "prices": "market.file",
+    "network": "grid.network",
+}
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What was understood of a file."""
+
+    facts: dict[str, Any]
+    notes: tuple[str, ...]
+    table: Any = None
+    """The tidy table, for all but a network."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.notes)
+
+
+def check(
+    data: Any,
+    kind: FileKind,
+    *,
+    timezone: str = "UTC",
+    columns: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Checked:
+    """Read a file, a DataFrame or a pandapower net as a run would, and say what was understood.
+
+    `settings` are further keys of the scenario's section for that kind, such as `date_order`.
+    """
+    if kind not in _KEYS:
+        raise InputError(f'There is no kind of file "{kind}"; use one of {", ".join(_KEYS)}.')
+    scenario = _scenario_for(kind, data, timezone, columns, settings or {})
+    if kind == "network":
+        network = open_network(scenario.grid)
+        facts = ", ".join(
+            f"{key.replace('_', ' ')} {value}" for key, value in network.facts.items()
+        )
+        return Checked(network.facts, (f"The network has: {facts}.", *network.notes))
+    section, key = _KEYS[kind].split(".")
+    source = getattr(scenario, section)
+    reading = read(kind, getattr(source, key), source, timezone, alone=True)
+    return Checked(reading.facts, reading.notes, reading.table)
+
+
+def forecast_trips(data: Any, **options: Any) -> ForecastResult:
+    """Fit the trip model to a log, and score it beside its baselines. Options are `forecast`'s."""
+    return forecast("trips", data, **options)
+
+
+def forecast_load(data: Any, **options: Any) -> ForecastResult:
+    """Fit SA-BP to a load history, and score it beside its baselines. Options are `forecast`'s."""
+    return forecast("load", data, **options)
+
+
+def forecast(
+    of: Literal["trips", "load"],
+    data: Any,
+    *,
+    weather: Any = None,
+    preset: str = "default",
+    test_from: date | str | None = None,
+    seeds: int | None = None,
+    timezone: str = "UTC",
+    columns: Mapping[str, str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | Path | None = None,
+    progress: bool | Progress = True,
+) -> ForecastResult:
+    """Train on the days before `test_from` and score on the rest, once for each of `seeds`.
+
+    `settings` are further keys of the scenario's `[fleet]` and `[fleet.model]`, or `[base_load]`.
+    """
+    if seeds is not None and not 1 <= seeds <= MOST_SEEDS:
+        raise InputError(f"seeds: {seeds} won't do; use 1 to {MOST_SEEDS:,}.")
+    try:
+        first_test = date.fromisoformat(str(test_from)[:10]) if test_from else None
+    except ValueError:
+        raise InputError(
+            f'test-from: "{test_from}" is no date; write it as in 2019-12-06.'
+        ) from None
+    values = {"preset": preset, "base_load.weather": weather, **(settings or {})}
+    scenario = _scenario_for(of, data, timezone, columns, values)
+    with progress_bars(progress) as show:
+        return produce(
+            ForecastResult,
+            out,
+            lambda folder: write_forecast(of, scenario, folder, first_test, seeds, show),
+        )
+
+
+def _scenario_for(
+    kind: str,
+    data: Any,
+    timezone: str,
+    columns: Mapping[str, str] | None,
+    settings: Mapping[str, Any],
+) -> Scenario:
+    """A scenario that names the file, so that its settings are checked as a run's would be."""
+    section = _KEYS[kind].partition(".")[0]
+
+    def full_key(key: str) -> str:
+        if "." in key and key.partition(".")[0] in Scenario.model_fields:
+            return key
+        in_model = kind == "trips" and key in TripModelSettings.model_fields
+        # `units` sizes the LSTM, and `units.distance` tells the reader.
+        in_model &= not isinstance(settings[key], Mapping)
+        return f"{section}.model.{key}" if in_model else f"{section}.{key}"
+
+    values = {full_key(key): value for key, value in settings.items()}
+    values |= {f"{section}.columns.{role}": header for role, header in (columns or {}).items()}
+    return Scenario.load(None, {"timezone": timezone, _KEYS[kind]: data, **values})

@@ -1,0 +1,70 @@
+"""Results as users hold them: stored tables, with their figures and report."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from feederfleet.errors import InputError
+from feederfleet.scenarios.forecasts import StoredForecast
+from feederfleet.sim.folder import replacing
+from feederfleet.sim.result import StoredResult, StoredRun, read_summary
+
+
+class Result(StoredResult):
+    """What every result can do."""
+
+    def report(self) -> Path:
+        """Draw report.html in the result's folder, and return its path."""
+        from feederfleet.report.page import write_report
+
+        write_report(self)
+        return self.path("report.html")
+
+    def save(self, folder: str | Path) -> None:
+        """Copy the whole result, with its report, to a folder."""
+        produce(type(self), folder, lambda to: shutil.copytree(self.path(), to, dirs_exist_ok=True))
+
+
+class RunResult(StoredRun, Result):
+    """One run. Large tables are read when they are first used."""
+
+
+class ForecastResult(StoredForecast, Result):
+    """A model's scores beside its baselines, on days that it never saw."""
+
+
+KINDS: dict[str, type[Result]] = {"run": RunResult, "forecast": ForecastResult}
+R = TypeVar("R", bound=Result)
+
+
+def load_result(folder: str | Path) -> Result:
+    """Open the folder that a run, a study or a forecast wrote."""
+    kind = read_summary(Path(folder)).get("kind")
+    if kind not in KINDS:
+        raise InputError(f"{folder} holds a result of unknown kind {kind!r}.")
+    return KINDS[kind](folder)
+
+
+def produce(kind: type[R], out: str | Path | None, fill: Callable[[Path], object]) -> R:
+    """Have `fill` write a result, whole or not at all.
+
+    Without `out` it goes to a temporary folder that lasts as long as the result, with no report.
+    """
+    if out is not None:
+        with replacing(Path(out).expanduser()) as draft:
+            fill(draft)
+            kind(draft).report()
+        return kind(Path(out).expanduser())
+    scratch = tempfile.TemporaryDirectory(prefix="feederfleet-")
+    try:
+        with replacing(Path(scratch.name, "result")) as draft:
+            fill(draft)
+        result = kind(Path(scratch.name, "result"))
+    except BaseException:
+        scratch.cleanup()
+        raise
+    weakref.finalize(result, scratch.cleanup)
+    return result

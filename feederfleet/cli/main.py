@@ -1,0 +1,42 @@
+"""The `feederfleet` command."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import feederfleet
+from feederfleet.cli import data, runs
+from feederfleet.cli.terminal import say
+from feederfleet.errors import FeederfleetError, InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in (runs.run, data.forecast, data.check, runs.init, runs.report):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"feederfleet {feederfleet.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulate plug-in vehicles on a distribution feeder."""
+
+
+def main() -> None:
+    """Exit with 0 if the job ran, 2 for bad input, and 1 if a result can't be trusted."""
+    # Being asked to stop cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="feederfleet")
+    except FeederfleetError as error:
+        say((f"Error: {problem}" for problem in error.problems), "red", error=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,45 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from feederfleet.errors import InputError
+
+if TYPE_CHECKING:
+    from feederfleet.scenarios.schema import Scenario
+
+ScenarioArgument = Annotated[
+    str | None,
+    Argument(metavar="[SCENARIO]", help="A TOML file or a built-in name.", show_default=False),
+]
+Set = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting; the value is TOML, or else text."),
+]
+Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+Format = Annotated[
+    str | None, Option("--format", metavar="parquet|csv", help="File format of the tables.")
+]
+
+
+def pairs(option: str, texts: list[str] | None) -> dict[str, str]:
+    """`key=value` texts as a dictionary."""
+    split = [text.partition("=") for text in texts or ()]
+    if faulty := [key for key, equals, _ in split if not equals or not key.strip()]:
+        raise InputError(*(f"{option} {text}: write it as name=value." for text in faulty))
+    return {key.strip(): value for key, _, value in split}
+
+
+def settings(texts: list[str] | None) -> dict[str, Any]:
+    from feederfleet.scenarios.scenario_file import parse_value
+
+    return {key: parse_value(value) for key, value in pairs("--set", texts).items()}
+
+
+def scenario_from(source: str | None, changes: list[str] | None, format: str | None) -> "Scenario":
+    """The checked scenario. Commands call this before they import anything heavy."""
+    from feederfleet.scenarios.schema import Scenario
+
+    return Scenario.load(source, settings(changes) | ({"output.format": format} if format else {}))

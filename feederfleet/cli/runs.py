@@ -1,0 +1,43 @@
+"""The commands `run`, `init` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+import feederfleet
+from feederfleet.cli.options import Format, Out, ScenarioArgument, Set, scenario_from
+from feederfleet.cli.terminal import say, show
+from feederfleet.errors import InputError
+
+
+def run(
+    scenario: ScenarioArgument = None,
+    changes: Set = None,
+    out: Out = Path("results/run"),
+    format: Format = None,
+) -> None:
+    """Simulate a scenario, and say whether the limits held and what charging cost."""
+    chosen = scenario_from(scenario, changes, format)
+    show(feederfleet.run(chosen, out=out), out)
+
+
+def init(file: Annotated[Path, Argument(help="A new file.")] = Path("scenario.toml")) -> None:
+    """Write a commented scenario to edit."""
+    from feederfleet.scenarios.reference import template
+
+    try:
+        with file.open("x", encoding="utf-8") as stream:
+            stream.write(template())
+    except FileExistsError:
+        raise InputError(
+            f"{file} exists already and was left as it is; name another file."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{file} can't be written: {error.strerror}.") from None
+    say([f"Wrote {file}. Edit it, then: feederfleet run {file}"])
+
+
+def report(folder: Annotated[Path, Argument(metavar="DIR", help="A result's folder.")]) -> None:
+    """Draw a stored result's report again."""
+    say([f"Wrote {feederfleet.load_result(folder).report()}."])

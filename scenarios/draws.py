@@ -1,0 +1,107 @@
+"""What one seed makes of a scenario's inputs: base load, trips, and where vehicles live."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feederfleet.agents.consumption import cold_factor
+from feederfleet.agents.fleet import build_fleet
+from feederfleet.agents.schedule import Scheduler
+from feederfleet.errors import InputError
+from feederfleet.forecasting.trips.drivers import Itineraries
+from feederfleet.grid.placement import place
+from feederfleet.scenarios.inputs import LOW_VOLTAGE_KV, Inputs
+from feederfleet.scenarios.readers.steps import on_steps
+from feederfleet.sim.world import BaseProfile, Load, World, stream
+
+
+@dataclass(frozen=True)
+class Draws:
+    inputs: Inputs
+    seed: int
+    base: BaseProfile
+    itineraries: Itineraries
+    bus_position: np.ndarray
+    notes: tuple[str, ...]
+
+    def world(self, vehicles: int | None = None) -> World:
+        """The run with the first so many of the drawn vehicles, or all of them."""
+        inputs, scenario = self.inputs, self.inputs.scenario
+        network, drivers = inputs.network, inputs.drivers
+        vehicles = len(self.bus_position) if vehicles is None else vehicles
+        itineraries = self.itineraries.first(vehicles)
+        fleet = build_fleet(
+            scenario.fleet.resolved_groups(),
+            self.bus_position[:vehicles],
+            network.buses,
+            by_phase=inputs.grid.three_phase & (network.vn_kv <= LOW_VOLTAGE_KV),
+            rng=stream(self.seed, "fleet"),
+        )
+        return World(
+            self.seed,
+            network,
+            inputs.grid,
+            scenario.grid,
+            self.base,
+            Scheduler(fleet, inputs.clock, drivers.unit, _shift_h(inputs), self._consumption()),
+            itineraries.stays,
+            drivers.outlook(itineraries, self.seed) if drivers.forecast else None,
+            inputs.prices,
+            scenario.market,
+            scenario.charging,
+        )
+
+    def _consumption(self) -> np.ndarray | None:
+        scenario, temperature_c = self.inputs.scenario, self.base.temperature_c
+        if not scenario.fleet.cold_consumption:
+            return None
+        if temperature_c is None:
+            raise InputError("fleet.cold_consumption needs temperatures; give base_load.weather.")
+        if self.inputs.drivers.unit == "km":
+            return cold_factor(temperature_c)
+        # Metered energy already holds the cold of its season, so only the what-if adds to it.
+        recorded_c = temperature_c - scenario.base_load.temperature_offset
+        return cold_factor(temperature_c) / cold_factor(recorded_c)
+
+
+def draw(inputs: Inputs, seed: int, vehicles: int) -> Draws:
+    clock = inputs.clock
+    base, notes = _base_profile(inputs, seed)
+    start_h, first_h, last_h, end_h = (
+        clock.wall_h[[0, clock.recorded.start, clock.recorded.stop, -1]] + _shift_h(inputs)
+    ).tolist()
+    itineraries = inputs.drivers.fleet(
+        vehicles, start_h, end_h, seed, required=(first_h, last_h), any_year=inputs.any_year
+    )
+    bus_position = place(inputs.network, vehicles, inputs.scenario.fleet.placement, seed)
+    return Draws(inputs, seed, base, itineraries, bus_position, (*notes, *itineraries.notes))
+
+
+def _shift_h(inputs: Inputs) -> float:
+    scenario = inputs.scenario
+    return 24.0 * ((scenario.fleet.start or scenario.start) - scenario.start).days
+
+
+def _base_profile(inputs: Inputs, seed: int) -> tuple[BaseProfile, tuple[str, ...]]:
+    clock, settings = inputs.clock, inputs.scenario.base_load
+    times = clock.shifted_times(settings.start)
+    table, notes = inputs.base_load.period(
+        times[0], times.max() + clock.step, seed, required=clock.recorded_range(settings.start)
+    )
+
+    def series(name: str) -> np.ndarray:
+        return on_steps(table[name], times, clock.step)
+
+    def load(total: str, prefix: str) -> Load:
+        buses = (name for name in table if name.startswith(prefix))
+        return Load(series(total), {int(name.removeprefix(prefix)): series(name) for name in buses})
+
+    profile = BaseProfile(
+        load("actual", "bus_"),
+        load("forecast", "forecast_bus_"),
+        settings.node_variation,
+        temperature_c=series("temperature") if "temperature" in table else None,
+        irradiance=series("irradiance") if "irradiance" in table else None,
+        generation_pu=inputs.generation_pu,
+    )
+    return profile, notes

@@ -1,0 +1,183 @@
+"""From a scenario to its inputs: files read and models fitted, ready for any seed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.agents.clock import Clock
+from feederfleet.agents.fleet import charger_phases
+from feederfleet.agents.market import Prices
+from feederfleet.agents.strategies import needs_trip_model, new_strategy
+from feederfleet.errors import InputError
+from feederfleet.forecasting.load.base_load import prepare_base_load
+from feederfleet.forecasting.load.period import BaseLoad
+from feederfleet.forecasting.trips.drivers import Drivers, prepare_drivers
+from feederfleet.grid.model import Grid, build_grid
+from feederfleet.grid.network import Network, open_network
+from feederfleet.scenarios.files import Files
+from feederfleet.scenarios.prices import market_prices, no_prices
+from feederfleet.scenarios.readers.steps import on_steps, require_cover
+from feederfleet.scenarios.scenario_file import missing_files, tree
+from feederfleet.scenarios.schema import Scenario
+from feederfleet.scenarios.size import check_memory
+from feederfleet.sim.engine import Progress
+
+T = TypeVar("T")
+LOW_VOLTAGE_KV = 1.0
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that no seed changes. It can be sent to a worker that has none of the files."""
+
+    scenario: Scenario
+    clock: Clock
+    grid: Grid
+    base_load: BaseLoad
+    generation_pu: np.ndarray | None
+    drivers: Drivers
+    any_year: bool
+    prices: Prices
+    currency: str | None
+    synthetic: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def network(self) -> Network:
+        return self.grid.network
+
+    @property
+    def vehicles(self) -> int:
+        return self.scenario.fleet.count(int(self.network.homes.sum()))
+
+
+class Preparer:
+    """Prepares scenarios, and does only once what several of them have in common."""
+
+    def __init__(self, progress: Progress | None = None) -> None:
+        self._progress = progress
+        self._done: dict[str, tuple] = {}
+
+    def prepare(self, scenario: Scenario, *, any_year: bool = False, priced: bool = True) -> Inputs:
+        """With `any_year`, trips come from the run's season in any year of the whole log."""
+        if problems := missing_files(tree(scenario)):
+            raise InputError(*problems)
+        check_memory(scenario, scenario.fleet.vehicles or 0)
+        new_strategy(scenario.charging, scenario.market)  # Refuses an unknown one or its solver.
+        clock = Clock(
+            scenario.start,
+            scenario.days,
+            scenario.step_minutes,
+            scenario.timezone,
+            scenario.warm_up_days,
+        )
+        files = self.files(scenario)
+        grid = self._grid(scenario)
+        check_memory(scenario, scenario.fleet.count(int(grid.network.homes.sum())))
+        prices = market_prices(scenario.market, clock, files.prices) if priced else no_prices(clock)
+        generation_pu = _generation_pu(scenario, clock, files)
+        base_load = self._base_load(scenario, clock, files)
+        drivers = self._drivers(scenario, clock, files, any_year)
+        made_up = {
+            "trips": drivers.synthetic,
+            "base load": base_load.synthetic,
+            "prices": priced and files.prices is None,
+        }
+        price_notes = ["The prices are synthetic, at the level of eastern Denmark's in 2019-2020."]
+        return Inputs(
+            scenario,
+            clock,
+            grid,
+            base_load,
+            generation_pu,
+            drivers,
+            any_year,
+            prices,
+            currency=files.prices.facts["currency"] if files.prices else "EUR",
+            synthetic=tuple(name for name, synthetic in made_up.items() if synthetic),
+            notes=(
+                *grid.network.notes,
+                *grid.notes,
+                *files.notes,
+                *base_load.notes,
+                *drivers.notes,
+                *price_notes * made_up["prices"],
+            ),
+        )
+
+    def files(self, scenario: Scenario) -> Files:
+        return Files.of(scenario, self._once)
+
+    def _once(self, make: Callable[..., T], *arguments: Any, **options: Any) -> T:
+        key = repr((make, _identity(arguments), _identity(options)))
+        if key not in self._done:
+            # The arguments are kept too, so that no other object can take over their ids.
+            self._done[key] = make(*arguments, **options), arguments, options
+        return self._done[key][0]
+
+    def _grid(self, scenario: Scenario) -> Grid:
+        network = self._once(open_network, scenario.grid)
+        single_phase = any(charger_phases(group) == 1 for group in scenario.fleet.resolved_groups())
+        low_voltage = isinstance(scenario.fleet.placement, dict) | (network.homes > 0)
+        low_voltage &= network.vn_kv <= LOW_VOLTAGE_KV
+        single_phase &= bool(low_voltage.any())
+        return self._once(build_grid, network, scenario.grid, single_phase=single_phase)
+
+    def _base_load(self, scenario: Scenario, clock: Clock, files: Files) -> BaseLoad:
+        return self._once(
+            prepare_base_load,
+            files.load and files.load.table,
+            files.weather and files.weather.table,
+            scenario.base_load,
+            timezone=scenario.timezone,
+            before=clock.shifted_times(scenario.base_load.start)[0],
+            progress=self._progress,
+        )
+
+    def _drivers(self, scenario: Scenario, clock: Clock, files: Files, any_year: bool) -> Drivers:
+        fleet, log = scenario.fleet, files.trips and files.trips.table
+        first = clock.shifted_times(fleet.start)[0]
+        stamps = None if log is None else log.select_dtypes("datetimetz")
+        # A run before the log begins, or in any year, has no earlier part of it to learn from.
+        split = (
+            stamps is not None and not stamps.empty and stamps.min().min() < first and not any_year
+        )
+        same_days = (fleet.start or scenario.start) == (scenario.base_load.start or scenario.start)
+        forecasts = needs_trip_model(scenario.charging, scenario.market)
+        return self._once(
+            prepare_drivers,
+            log,
+            fleet.model,
+            trips=fleet.trips,
+            forecast=scenario.market.trip_forecast if forecasts else None,
+            before_h=first.tz_localize(None).timestamp() / 3600 if split else None,
+            temperature=files.temperature() if same_days else None,
+            progress=self._progress,
+        )
+
+
+def _generation_pu(scenario: Scenario, clock: Clock, files: Files) -> np.ndarray | None:
+    """Solar output at each step. A profile in kW or the like is taken to peak at rated power."""
+    if files.solar is None:
+        return None
+    output, start = files.solar.table["load"], scenario.base_load.start
+    require_cover(f"grid.solar.profile: {files.solar.name}", output, *clock.recorded_range(start))
+    output_pu = on_steps(output, clock.shifted_times(start), clock.step) / max(output.max(), 1)
+    return np.nan_to_num(output_pu).clip(0)
+
+
+def _identity(value: Any) -> Any:
+    """Settings by their values, and large objects by which object they are."""
+    if hasattr(value, "model_fields_set"):
+        value = tree(value, defaults=True)
+    if type(value) is dict:
+        return {key: _identity(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_identity(item) for item in value]
+    large = isinstance(value, pd.DataFrame | pd.Series | dict) or hasattr(
+        value, "__dataclass_fields__"
+    )
+    return id(value) if large else value

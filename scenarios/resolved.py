@@ -1,0 +1,55 @@
+"""The scenario that a result carries: every value spelled out, so that it reproduces the run."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from feederfleet.agents.strategies import strategy_name
+from feederfleet.scenarios.scenario_file import PATH_KEYS, changed, paths, tree, value_at
+from feederfleet.scenarios.schema import Scenario
+
+
+def write_scenario(scenario: Scenario, folder: Path, replaces: Path | None = None) -> None:
+    """Write scenario.toml, beside the inputs that would otherwise be lost: tables and nets given
+    from Python, and files inside the folder that this one `replaces`."""
+    values = tree(scenario, defaults=True)
+    fleet = scenario.fleet
+    counted = fleet.vehicles is not None or isinstance(fleet.placement, dict)
+    if counted and "penetration" not in fleet.model_fields_set:
+        del values["fleet"]["penetration"]
+
+    changes: dict[str, Any] = {"charging.strategy": strategy_name(scenario.charging.strategy)}
+    for key, path in paths(values):
+        changes[key] = path.resolve()
+        if replaces is not None and path.resolve().is_relative_to(replaces.resolve()):
+            changes[key] = f"input.{key}{path.suffix}"
+            shutil.copyfile(path, folder / changes[key])
+    for key in PATH_KEYS:
+        value = value_at(values, key)
+        if isinstance(value, pd.DataFrame | pd.Series):
+            changes[key] = _write_table(pd.DataFrame(value), folder / f"input.{key}.parquet")
+        elif isinstance(value, dict):  # A pandapower net
+            import pandapower
+
+            changes[key] = f"input.{key}.json"
+            pandapower.to_json(value, str(folder / changes[key]))
+    (folder / "scenario.toml").write_text(tomli_w.dumps(as_toml(changed(values, changes))), "utf-8")
+
+
+def as_toml(value: Any) -> Any:
+    """A value as TOML can hold it, which has no null and only text as keys."""
+    if isinstance(value, dict):
+        return {str(key): as_toml(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [as_toml(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+def _write_table(table: pd.DataFrame, path: Path) -> str:
+    # Parquet wants text as headers, and one type in a column.
+    mixed = {name: "string" for name, kind in table.dtypes.items() if kind == object}  # noqa: E721
+    table.astype(mixed).rename(columns=str).to_parquet(path)
+    return path.name

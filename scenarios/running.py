@@ -1,0 +1,78 @@
+"""One run of a scenario, refereed and written to a folder."""
+
+from pathlib import Path
+from typing import Any
+
+from feederfleet.scenarios.draws import Draws, draw
+from feederfleet.scenarios.inputs import Inputs
+from feederfleet.scenarios.resolved import write_scenario
+from feederfleet.scenarios.size import check_disk
+from feederfleet.sim.engine import Progress, simulate
+from feederfleet.sim.outcome import Outcome
+from feederfleet.sim.recorder import Recorder
+from feederfleet.sim.result import write_summary
+from feederfleet.sim.tables import TableWriter
+
+
+def write_run(
+    inputs: Inputs, folder: Path, *, replaces: Path | None = None, progress: Progress | None = None
+) -> Outcome:
+    """Fill an empty folder with all of a run's result but its report.
+
+    `replaces` is the folder whose place it will take, from which input files must be rescued.
+    """
+    import pandapower
+
+    scenario = inputs.scenario
+    check_disk(scenario, inputs.network, folder)
+    draws = draw(inputs, scenario.seed, inputs.vehicles)
+    world = draws.world()
+    with TableWriter(folder, scenario.output.format) as writer:
+        recorder = Recorder(world, scenario.output, writer)
+        outcome = simulate(world, recorder, progress)
+        error_pu = outcome.monitor.worst.referee(inputs.grid)
+        recorder.finish(outcome.opening.meters)
+        if "sessions" in scenario.output.tables:
+            writer.add("sessions", outcome.sessions())
+        writer.add("market", outcome.market_table())
+        writer.add("groups", outcome.groups())
+        writer.add("violations", outcome.monitor.watch.violations())
+    summary = outcome.summary | {"pandapower_max_error_pu": error_pu} | context(inputs)
+    summary["notes"] += _fleet_notes(draws, outcome)
+    write_summary(folder, "run", summary)
+    write_scenario(scenario, folder, replaces)
+    pandapower.to_json(inputs.network.net, str(folder / "network.json"))
+    return outcome
+
+
+def context(inputs: Inputs) -> dict[str, Any]:
+    """What a summary says of its scenario, so that a result can be read on its own."""
+    scenario, network = inputs.scenario, inputs.scenario.grid.network
+    return {
+        "description": scenario.description,
+        "network": Path(network).name if isinstance(network, str | Path) else "given from Python",
+        "homes": int(inputs.network.homes.sum()),
+        "start": scenario.start.isoformat(),
+        "days": scenario.days,
+        "step_minutes": scenario.step_minutes,
+        "timezone": scenario.timezone,
+        "voltage_band": scenario.grid.voltage_band,
+        "min_soc": scenario.fleet.min_soc,
+        "currency": inputs.currency,
+        "synthetic": list(inputs.synthetic),
+        "notes": list(inputs.notes),
+    }
+
+
+def _fleet_notes(draws: Draws, outcome: Outcome) -> list[str]:
+    scenario, summary = draws.inputs.scenario, outcome.summary
+    notes = list(draws.notes)
+    if vehicles := summary["vehicles"]:
+        weekly_kwh = summary["ev_energy_kwh"] / vehicles * 7 / scenario.days
+        notes.append(f"A vehicle takes {weekly_kwh:.1f} kWh a week from the grid.")
+    if summary["bid_kwh"] and scenario.fleet.trips == "predicted":
+        notes.append(
+            "The trips are draws from the model that also forecasts them, which flatters the bid. "
+            'Judge a forecast\'s worth with fleet.trips = "replay".'
+        )
+    return notes

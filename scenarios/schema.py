@@ -1,0 +1,127 @@
+"""The scenario: every part's settings, composed."""
+
+import os
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
+
+from feederfleet.agents.settings import STRICT, ChargingSettings, FleetSettings, MarketSettings
+from feederfleet.errors import InputError
+from feederfleet.forecasting.load.settings import LoadSettings
+from feederfleet.forecasting.trips.settings import TripModelSettings
+from feederfleet.grid.settings import GridSettings
+from feederfleet.scenarios import scenario_file
+from feederfleet.scenarios.problems import explain
+from feederfleet.scenarios.readers.settings import Source
+from feederfleet.sim.settings import OutputSettings
+
+MOST_DAYS = 3660
+
+
+def _table_or_path(value: Any) -> Any:
+    if isinstance(value, str | os.PathLike):
+        return Path(value).expanduser()
+    if value is not None and not hasattr(value, "to_parquet") and not hasattr(value, "to_frame"):
+        raise ValueError("give a file's path in quotes, or a DataFrame")
+    return value
+
+
+Table = Annotated[Any, AfterValidator(_table_or_path)]
+Zone = Annotated[str, AfterValidator(Source._zone_exists)]
+Day = Annotated[date, Field(ge=date(1971, 1, 1), le=date(2200, 1, 1))]
+
+
+class FileSection(Source, frozen=True):
+    """A section that takes its data from a file."""
+
+    file: Table = None
+    """The data, as a path from this scenario's folder. Unset, a synthetic history stands in."""
+    start: Day | None = None
+    """The date in the file to use for the run's first day. Unset, it is that same day."""
+
+
+class BaseLoadSection(FileSection, LoadSettings, frozen=True):
+    """The feeder's load without vehicles, and how it is forecast."""
+
+    weather: Table = None
+    """The weather, where it is not in the load's file."""
+
+
+class FleetSection(FileSection, FleetSettings, frozen=True):
+    """The vehicles and their drivers."""
+
+    model: TripModelSettings = TripModelSettings()
+    """The trip model."""
+
+
+class MarketSection(FileSection, MarketSettings, frozen=True):
+    """Prices, the market's rules, and what the aggregator knows."""
+
+    real_time_file: Table = None
+    """Real-time prices, where they are not in the day-ahead file."""
+
+
+class Scenario(BaseModel):
+    """What to simulate. Every key has a default, and sections may be given as dictionaries.
+
+    >>> Scenario(days=2, fleet={"penetration": 1.0}).with_values({"charging.strategy": "off-peak"})
+    """
+
+    model_config = STRICT
+
+    format: Literal[1] = 1
+    """Version of the scenario format."""
+    description: str = ""
+    """The question that the scenario asks, for its report."""
+    start: Day = date(2026, 1, 12)
+    """The first recorded day."""
+    days: int = Field(7, ge=1, le=MOST_DAYS)
+    """Number of recorded days."""
+    step_minutes: Literal[1, 2, 3, 4, 5, 6, 10, 12, 15, 20, 30, 60] = 15
+    """Length of a step; it divides 60."""
+    timezone: Zone = "UTC"
+    """The zone of the feeder's clocks, such as "Europe/Oslo"."""
+    seed: int = Field(1, ge=0, lt=2**32)
+    """Seeds the draws alone: it never changes the synthetic history or refits a model."""
+    warm_up_days: int = Field(3, ge=0, le=60)
+    """Days simulated before the first recorded one, so that the fleet has settled."""
+    grid: GridSettings = GridSettings()
+    """The network and its limits."""
+    base_load: BaseLoadSection = BaseLoadSection()
+    """The feeder's load without vehicles, and how it is forecast."""
+    fleet: FleetSection = FleetSection()
+    """The vehicles and their drivers."""
+    market: MarketSection = MarketSection()
+    """Prices, the market's rules, and what the aggregator knows."""
+    charging: ChargingSettings = ChargingSettings()
+    """Who decides each charger's power."""
+    output: OutputSettings = OutputSettings()
+    """What a result holds."""
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise InputError(*explain(error, Scenario)) from None
+
+    @classmethod
+    def load(
+        cls, source: str | Path | None = None, values: Mapping[str, Any] | None = None
+    ) -> Self:
+        """A TOML file, a built-in scenario by name, or the default; then `values` by dotted key."""
+        tree = scenario_file.changed(scenario_file.read(source), values or {})
+        problems = scenario_file.missing_files(tree)
+        try:
+            scenario = cls(**tree)
+        except InputError as error:
+            problems = [*error.problems, *problems]
+        if problems:
+            raise InputError(*problems)
+        return scenario
+
+    def with_values(self, values: Mapping[str, Any]) -> Self:
+        """A copy with other values, by dotted key: `{"fleet.penetration": 1.0}`."""
+        return type(self)(**scenario_file.changed(scenario_file.tree(self), values))
