@@ -5,6 +5,7 @@ bound that holds for any prices. So it takes longer steps than convergence proof
 """
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,8 +41,11 @@ def search(
     early_bonus: np.ndarray,
     tolerance: float,
     stop_at: float,
-) -> tuple[np.ndarray, Prices]:
-    """Each piece's energy, and prices. The problem's prices are near 1; `tolerance` is per kWh."""
+) -> Iterator[tuple[np.ndarray, Prices]]:
+    """Each piece's energy and the prices, after every step that seems within `tolerance` a kWh.
+
+    The problem's typical price is 1.
+    """
     scenarios, slots = problem.scenarios, problem.slots
     shared = Shared(
         *np.divmod(np.arange(scenarios * slots), slots),
@@ -81,10 +85,12 @@ def search(
             totals = np.append(totals, np.maximum(limit, _TINY * used))
             duals, headroom = np.append(duals, 0 * used), np.append(headroom, limit)
         elif gap + problem.shortfall_price * unmet < tolerance * energy_kwh:
-            break
+            prices = Prices(shared, -duals / scenarios, headroom)
+            yield state[0, : len(pieces.most_kwh)].copy(), prices
         if time.monotonic() > stop_at:
             break
-        target = shrink * barrier
+        # A barrier far below the tolerance would only make the system ill-conditioned.
+        target = barrier * max(shrink, min(1.0, 0.1 * tolerance * energy_kwh / gap))
         ease, point = _aim(state, target)
         try:
             change, price_change = project(pieces, shared, ease, point, totals)
@@ -94,12 +100,11 @@ def search(
         primal, dual = (1 / spent.max(axis=1)).tolist()
         shrink = min(0.5, max(0.2, (1 - min(primal, dual)) ** 3))
         if step < _BOLD_STEPS:  # run past the few variables in the way, and hold those back
-            primal, dual = min(1.0, 3 * primal + 0.3), min(1.0, 3 * dual + 0.5)
+            primal, dual = min(1.0, 3 * primal + 0.5), min(1.0, 3 * dual + 0.7)
         else:
             primal, dual = min(1.0, (1 - _KEEP) * primal), min(1.0, (1 - _KEEP) * dual)
         gap, barrier, unmet = _advance(state, move, price_change, target, primal, dual)
         duals += dual * change
-    return state[0, : len(pieces.most_kwh)], Prices(shared, -duals / scenarios, headroom)
 
 
 def _start(
@@ -196,17 +201,17 @@ def _aim(state: np.ndarray, target: float) -> tuple[np.ndarray, np.ndarray]:
 def _direct(
     state: np.ndarray, ease: np.ndarray, point: np.ndarray, change: np.ndarray, target: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Newton's primal move, and the share of each primal and dual distance that it would use up."""
+    """Newton's primal move, and the share of each primal and dual distance that it spends."""
     value, room, low, high, weight = state[0], state[1], state[2], state[3], state[5]
-    move, used = np.empty(len(value)), np.empty((2, len(value)), np.float32)
+    move, spent = np.empty(len(value)), np.empty((2, len(value)), np.float32)
     for i in range(len(value)):
         move[i] = point[i] + ease[i] * change[i] - value[i]
     for i in range(len(value)):
         up, down, push = move[i] / value[i], move[i] / room[i], target * weight[i]
-        used[0, i] = max(-up, down, 1e-9)
+        spent[0, i] = max(-up, down, 1e-9)
         by_low, by_high = push / (value[i] * low[i]) - up, push / (room[i] * high[i]) + down
-        used[1, i] = max(1 - min(by_low, by_high), 1e-9)
-    return move, used
+        spent[1, i] = max(1 - min(by_low, by_high), 1e-9)
+    return move, spent
 
 
 @kernel
@@ -221,7 +226,7 @@ def _advance(
     """Take the steps. Returns the duality gap, the barrier, and how much of the move is left."""
     value, room, low, high = state[0], state[1], state[2], state[3]
     reduced, weight = state[4], state[5]
-    gap = products = weights = unmet = 0.0
+    gap = weights = unmet = 0.0
     for i in range(len(value)):
         to_low = (target * weight[i] - low[i] * move[i]) / value[i] - low[i]
         to_high = (target * weight[i] + high[i] * move[i]) / room[i] - high[i]
@@ -234,7 +239,6 @@ def _advance(
         unmet += abs(move[i] - step)
     for i in range(len(value)):
         reduced[i] -= dual * change[i]
-        gap += max(value[i] * reduced[i], -room[i] * reduced[i])
-        products += value[i] * low[i] + room[i] * high[i]
+        gap += value[i] * low[i] + room[i] * high[i]
         weights += 2 * weight[i]
-    return gap, products / weights, unmet
+    return gap, gap / weights, unmet

@@ -11,7 +11,7 @@ from feederfleet.agents.planning.problem import Problem
 
 @dataclass(frozen=True)
 class Fleet:
-    """Variables z with 0 <= z <= upper, where matrix @ z is the model's `links` and then `totals`."""
+    """Variables 0 <= z <= upper, where matrix @ z equals the model's `links`, then `totals`."""
 
     matrix: csc_array
     totals: np.ndarray
@@ -19,7 +19,7 @@ class Fleet:
 
 
 def build(scenarios: int, slots: int, limits: int) -> pyo.ConcreteModel:
-    """The model for all problems of one shape. A limit is one grid row in one scenario and slot."""
+    """The model for every problem of a shape. A limit is a grid row in one scenario and slot."""
     m = pyo.ConcreteModel()
     m.S, m.T, m.K = (pyo.Set(initialize=range(size)) for size in (scenarios, slots, limits))
 

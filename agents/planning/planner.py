@@ -23,6 +23,7 @@ from feederfleet.agents.planning.solvers import Solution, Solver, open_solver
 from feederfleet.agents.planning.stays import as_stays
 
 _FEW_PIECES = 150
+_MOST_SEARCHES = 30
 # A cost near zero is measured against this share of the fleet's energy at the typical price.
 _LEAST_COST_SHARE = 0.25
 
@@ -41,7 +42,10 @@ class Planner:
         self._gap, self._time_limit_s, self._form = gap, time_limit_s, form
 
     def solve(self, problem: Problem, keep: int = 1, shift: int | None = None) -> Plan | None:
-        """The plan, with each job's first `keep` slots; None if it fails or runs out of time."""
+        """The plan, with each job's first `keep` slots; None if it fails or runs out of time.
+
+        `shift` has no effect, since every solve starts afresh.
+        """
         stop_at = time.monotonic() + self._time_limit_s
         pieces = cut(problem)
         # Solvers' tolerances are absolute, so prices are counted in typical prices.
@@ -107,26 +111,28 @@ class _Task:
         problem, pieces = self.problem, self.pieces
         weights = np.full(problem.scenarios, 1 / problem.scenarios)
         tolerance = self.gap * _LEAST_COST_SHARE / 4
-        columns, bound, tried = [], -np.inf, []
-        while not any(np.allclose(weights, earlier) for earlier in tried):
-            tried.append(weights)
-            piece_kwh, prices = search(
-                problem, pieces, weights, self._bonus(), tolerance, self.stop_at
-            )
-            bound = max(bound, lower_bound(problem, pieces, weights, prices))
-            columns.append(trimmed(problem, pieces, piece_kwh))
-            solution = self._solve(as_columns(columns), np.empty(0))
-            if solution is None:
-                break
-            found = self._judge(solution, mixed(pieces, columns, solution.fleet), bound)
-            if found.gap <= self.gap:
-                return found
-            weights = (1 - problem.cvar_weight) / problem.scenarios + solution.tail_duals
-            weights /= weights.sum()
+        columns, bound = [], -np.inf
+        for _ in range(_MOST_SEARCHES):
+            steps = search(problem, pieces, weights, self._bonus(), tolerance, self.stop_at)
+            for piece_kwh, prices in steps:
+                bound = max(bound, lower_bound(problem, pieces, weights, prices))
+                columns.append(trimmed(problem, pieces, piece_kwh))
+                solution = self._solve(as_columns(columns), np.empty(0))
+                if solution is None:
+                    return None
+                found = self._judge(solution, mixed(pieces, columns, solution.fleet), bound)
+                if found.gap <= self.gap:
+                    return found
+                asked = (1 - problem.cvar_weight) / problem.scenarios + solution.tail_duals
+                if not np.allclose(asked, weights):
+                    weights = asked / asked.sum()
+                    break
+            else:
+                return None
         return None
 
     def _bonus(self) -> np.ndarray:
-        """A reward for each kWh that breaks ties towards early slots, and costs under half the gap."""
+        """A reward a kWh that breaks ties towards early slots, and costs under half the gap."""
         return self.gap * _LEAST_COST_SHARE / 2 / (1 + np.arange(self.problem.slots))
 
     def _solve(self, fleet: Fleet, headroom_kwh: np.ndarray) -> Solution | None:

@@ -1,8 +1,9 @@
-"""Solve the model with a fleet joined to it: in HiGHS directly, or in any solver that Pyomo has."""
+"""Solve the model with a fleet joined to it: in HiGHS directly, or in any of Pyomo's solvers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from subprocess import TimeoutExpired
 
 import highspy
 import numpy as np
@@ -58,7 +59,7 @@ def _solve_in_pyomo(name: str, values: Parameters, fleet: Fleet, seconds: float)
         result = pyo.SolverFactory(name).solve(
             m, load_solutions=False, timelimit=int(np.ceil(seconds))
         )
-    except ApplicationError:
+    except (ApplicationError, TimeoutExpired):
         return None
     if not pyo.check_optimal_termination(result):
         return None
@@ -80,10 +81,7 @@ class _Compiled:
     """
 
     names: list[str]
-    row: np.ndarray
-    variable: np.ndarray
-    parameter: np.ndarray
-    weight: np.ndarray
+    terms: list[np.ndarray]  # the variable, row, parameter and weight of each, sorted
     unbounded: np.ndarray  # (2, variables) infinite where there is no bound, else 0
     row_lower: np.ndarray
     links: np.ndarray
@@ -119,14 +117,10 @@ def _compile(scenarios: int, slots: int, limits: int) -> _Compiled:
                 variable = max((variable_at.get(id(f), -1) for f in factors), default=-1)
                 parameter = max((parameter_at.get(id(f), -1) for f in factors), default=-1)
                 terms.append((variable, row, parameter, weight))
-    variable, row, parameter, weight = map(np.array, zip(*sorted(terms), strict=True))
     missing = np.reshape([bound is None for bound in bounds], (2, -1))
     return _Compiled(
         [component.name for component in components],
-        row,
-        variable,
-        parameter,
-        weight,
+        [np.array(part) for part in zip(*sorted(terms), strict=True)],
         np.where(missing, [[-np.inf], [np.inf]], 0.0),
         np.array([0.0 if row.equality else -np.inf for row in constraints]),
         np.array([variable_at[id(each)] for each in links(m)], dtype=np.int32),
@@ -142,32 +136,32 @@ def _solve_in_highs(values: Parameters, fleet: Fleet, seconds: float) -> Solutio
     model = _compile(*np.shape(values["fixed"]), limits + spare)
     values = values | {"headroom": np.append(values["headroom"], np.zeros(spare))}
     numbers = np.concatenate([*(np.ravel(values[name]) for name in model.names), [1.0]])
-    entries = model.weight * numbers[model.parameter]
+    variable, row, parameter, weight = model.terms
+    entries = weight * numbers[parameter]
 
     columns, rows = model.unbounded.shape[1], len(model.row_lower)
     first_row = 1 + 2 * columns
-    alone = model.variable < 0
-    constants = np.bincount(model.row[alone], entries[alone], first_row + rows)
-    priced, inside = ~alone & (model.row == 0), ~alone & (model.row > 0)
+    alone = variable < 0
+    constants = np.bincount(row[alone], entries[alone], first_row + rows)
+    priced, inside = ~alone & (row == 0), ~alone & (row > 0)
     lower, upper = model.unbounded + constants[1:first_row].reshape(2, -1)
-    sides = -constants[first_row:]
+    sides = -constants[first_row:].astype(float)
     linked = len(model.links) - spare
     totals = np.append(np.zeros(linked), fleet.totals)
-    none = np.empty(0, np.int32)
 
     highs = highspy.Highs()
     highs.silent()
     highs.setOptionValue("time_limit", seconds)
     highs.setOptionValue("presolve", "off")
-    highs.addRows(rows, model.row_lower + sides, sides, 0, none, none, none)
+    highs.addRows(rows, model.row_lower + sides, sides, 0, [], [], [])
     highs.addCols(
         columns,
-        np.bincount(model.variable[priced], entries[priced], columns),
+        np.bincount(variable[priced], entries[priced], columns).astype(float),
         lower,
         upper,
         inside.sum(),
-        np.searchsorted(model.variable[inside], np.arange(columns)),
-        model.row[inside] - first_row,
+        np.searchsorted(variable[inside], np.arange(columns)),
+        row[inside] - first_row,
         entries[inside],
     )
     starts = np.minimum(np.arange(len(totals)), linked)

@@ -9,7 +9,7 @@ from feederfleet.agents.planning.problem import Problem
 
 
 def as_stays(problem: Problem, pieces: Pieces, limits: np.ndarray) -> Fleet:
-    """A fleet whose variables are a schedule, under the (scenario, slot, row) marked in `limits`."""
+    """A fleet whose variables are a schedule, under the `limits` (scenario, slot, row) marked."""
     jobs, count = len(pieces.order), len(pieces.most_kwh)
     piece, job = np.arange(count), np.arange(jobs)
     run = np.repeat(np.arange(2 * jobs), np.diff(pieces.edges))
