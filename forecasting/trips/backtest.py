@@ -21,11 +21,12 @@ GRID_KWH_PER_KM = 0.2
 FUTURES = 50
 MOST_DRIVERS, MOST_DAYS = 300, 56
 ARIMA_DAYS = 84
+RECENT_H = 28 * 24
 
 
 @dataclass(frozen=True)
 class Backtest:
-    """Whole days from start_h, and the drivers who are active through all of them."""
+    """Whole days from start_h, and the drivers who were seen in the four weeks before."""
 
     log: Log
     driver: np.ndarray
@@ -37,8 +38,9 @@ class Backtest:
     def of(cls, log: Log, test_from_h: float, temperature: np.ndarray) -> "Backtest | None":
         start_h = np.ceil((test_from_h + 12) / 24) * 24  # the first day whose bid is held out
         days = min(int((log.end_h - start_h) // 24), MOST_DAYS)
-        driver, from_h, until_h = log.active()
-        driver = driver[(from_h < start_h - 12) & (until_h >= start_h + 24 * days)][:MOST_DRIVERS]
+        # Choosing drivers by what they go on to do would pick the busy ones.
+        driver, _, until_h = log.before(start_h - 12).active()
+        driver = driver[until_h > start_h - RECENT_H][:MOST_DRIVERS]
         enough = log.dated and days >= 3 and len(driver)
         return cls(log, driver, start_h, days, temperature) if enough else None
 

@@ -227,8 +227,10 @@ def _trip(stays: np.ndarray, row: int, first: int) -> tuple[float, float, float,
 def _observe(
     weights: Weights, state: np.ndarray, trip: tuple[float, float, float, float], scratch: Scratch
 ) -> None:
-    arrive(weights, state, trip, scratch)
-    learn_habits(weights, state, trip)
+    # The stay assumed before a driver's first leg follows no trip, and so used nothing.
+    if trip[3] > 0:
+        arrive(weights, state, trip, scratch)
+        learn_habits(weights, state, trip)
 
 
 @kernel
