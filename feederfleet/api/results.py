@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from feederfleet.errors import InputError
 from feederfleet.scenarios.forecasts import StoredForecast
+from feederfleet.scenarios.studies.results import StoredCapacity, StoredComparison, StoredSweep
 from feederfleet.sim.folder import replacing
 from feederfleet.sim.result import StoredResult, StoredRun, read_summary
 
@@ -36,7 +37,25 @@ class ForecastResult(StoredForecast, Result):
     """A model's scores beside its baselines, on days that it never saw."""
 
 
-KINDS: dict[str, type[Result]] = {"run": RunResult, "forecast": ForecastResult}
+class ComparisonResult(StoredComparison, Result):
+    """Strategies on the same days."""
+
+
+class CapacityResult(StoredCapacity, Result):
+    """How many vehicles the network can take, and what fails first."""
+
+
+class SweepResult(StoredSweep, Result):
+    """The response to settings, over several seeds."""
+
+
+KINDS: dict[str, type[Result]] = {
+    "run": RunResult,
+    "forecast": ForecastResult,
+    "comparison": ComparisonResult,
+    "capacity": CapacityResult,
+    "sweep": SweepResult,
+}
 R = TypeVar("R", bound=Result)
 
 
