@@ -22,7 +22,7 @@ from feederfleet.agents.planning.problem import Plan, Problem
 from feederfleet.agents.planning.solvers import Solution, Solver, open_solver
 from feederfleet.agents.planning.stays import as_stays
 
-_FEW_PIECES = 150
+_FEW_PIECES = 150  # up to here an exact solution costs little more than a search
 _MOST_SEARCHES = 30
 # A cost near zero is measured against this share of the fleet's energy at the typical price.
 _LEAST_COST_SHARE = 0.25

@@ -43,7 +43,8 @@ def open_solver(name: str) -> Solver:
 
 
 def _solve_in_pyomo(name: str, values: Parameters, fleet: Fleet, seconds: float) -> Solution | None:
-    m = build(*np.shape(values["fixed"]), np.size(values["headroom"]))
+    scenarios, slots = np.shape(values["fixed"])
+    m = build(scenarios, slots, np.size(values["headroom"]))
     for key, value in values.items():
         for parameter, number in zip(m.component(key).values(), np.ravel(value), strict=True):
             parameter.set_value(float(number))
