@@ -5,7 +5,15 @@ import pandas as pd
 from feederfleet.errors import InputError
 from feederfleet.forecasting.cache import cached, fingerprint
 from feederfleet.forecasting.load.cleaning import cleaning_notes, no_faults, trusted
-from feederfleet.forecasting.load.days import at_times, dates, locate, slots_for, span, step_of
+from feederfleet.forecasting.load.days import (
+    at_times,
+    dates,
+    last_close,
+    locate,
+    slots_for,
+    span,
+    step_of,
+)
 from feederfleet.forecasting.load.ensemble import Progress
 from feederfleet.forecasting.load.history import History, history_of
 from feederfleet.forecasting.load.model import (
@@ -36,7 +44,7 @@ def prepare_base_load(
     before: pd.Timestamp,
     progress: Progress | None = None,
 ) -> BaseLoad:
-    """Train and scale on the readings that had ended by `before`, the close of the first bid.
+    """Train and scale on the readings that had ended at the last bid's close up to `before`.
 
     With no load, the synthetic history stands in, whole and whatever `before` is.
     """
@@ -52,7 +60,8 @@ def prepare_base_load(
     history = history_of(as_known, by_day)
     good, faults = trusted(load, clean=settings.clean, hindsight=True)
 
-    past = load[load.index + step <= before]
+    close = last_close(before.tz_convert(timezone))
+    past = load[load.index + step <= close]
     training = None
     enough = past["load"].count() >= PEAK_HISTORY / step
     if enough:
@@ -61,7 +70,7 @@ def prepare_base_load(
         training = history_of(good, by_day)
     peak, note = _peak(good, settings, "before the first bid" if enough else None)
     model, model_notes = _model(training, history, settings, progress)
-    if settings.saved_model and model and model.trained_on[-1].date() > before.date():
+    if settings.saved_model and model and model.trained_on[-1].date() > close.date():
         model_notes.append("That reaches past the first bid, so its forecasts may be too good.")
 
     buses = [name for name in load if name.startswith("bus_")]
@@ -165,7 +174,9 @@ def _model(
         notes = [f"The load is replayed as measured, and {naive}."]
     elif settings.saved_model:
         model = open_model(settings.saved_model, history)
-        notes = [f"The saved load model was trained on {span(model.trained_on)}."]
+        notes = [
+            f"The saved SA-BP is trained on {span(model.trained_on)}, and uses {model.sources}."
+        ]
     elif training is None or len(training_days(training)) < FEWEST_DAYS:
         notes = [
             f"SA-BP needs {FEWEST_DAYS} days of load before the first bid and the file has fewer, "
@@ -173,8 +184,7 @@ def _model(
         ]
     else:
         model = _fitted(training, settings, progress)
-        source = "recorded weather, not a weather forecast" if training.weather else "no weather"
-        notes = [f"SA-BP is trained on {span(model.trained_on)}; its forecasts use {source}."]
+        notes = [f"SA-BP is trained on {span(model.trained_on)}, and uses {model.sources}."]
     if settings.temperature_offset and not (model and "response_slopes" in model.arrays):
         raise InputError(
             "base_load.temperature_offset needs a model that has learnt how the load follows "

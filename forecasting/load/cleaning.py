@@ -54,9 +54,14 @@ def find_faults(load: pd.Series, *, hindsight: bool) -> pd.Series:
             least = np.fmax(least, level if sign > 0 else 0.75 * level)
         found = np.zeros(len(values), dtype=bool)
         for way in (slice(None), slice(None, None, -1))[: 1 + hindsight]:
+            # A holiday's flat morning is far from the usual one, but the readings don't jump.
             jump = np.minimum(_change(beyond[way], hour), _change(sign * values[way], hour))
-            found[way] |= _latch((beyond > margin)[way], jump > least[way])
-        return found
+            over = (beyond <= margin)[way] | (_change(beyond[way], hour) < -least[way])
+            found[way] |= _latch(~over, jump > least[way])
+        if hindsight:
+            # The readings in the middle of the jump belong to it.
+            found = np.convolve(found, np.ones(2 * hour + 1))[hour:-hour] > 0
+        return found & (beyond > margin)
 
     # Net load slides below zero where the sun is strong; a glitch falls there from a normal value.
     never_low = usual_a_day(table.min(axis=1), 0.1) > 0.15 * level

@@ -36,6 +36,11 @@ def slots_known(times: pd.DatetimeIndex) -> int:
     return int(locate(times, slots)[1][open_at_close].min(initial=slots // 2))
 
 
+def last_close(time: pd.Timestamp) -> pd.Timestamp:
+    """The latest noon that is not after `time`."""
+    return ((time.tz_localize(None) - BID_CLOSE).normalize() + BID_CLOSE).tz_localize(time.tz)
+
+
 def locate(times: pd.DatetimeIndex, slots: int) -> tuple[np.ndarray, np.ndarray]:
     """The day and slot of each time, by its local clock."""
     seconds = times.tz_localize(None).to_numpy("datetime64[s]").astype(np.int64)

@@ -7,7 +7,8 @@ from feederfleet.forecasting.load.days import dates
 from feederfleet.forecasting.load.workdays import calendar
 
 # No input looks further back than this.
-LOOKBACK_DAYS = 42
+LOOKBACK_DAYS = 35
+RECENT_DAYS = 5
 SIMILAR_DAYS = 3
 
 
@@ -27,55 +28,52 @@ def features(
     days, slots = load.shape
     z = fill_from_earlier(load.to_numpy())
     table = calendar(load.index, country)
-    similar = _similar_days(table["kind"].to_numpy(), table["in_break"].to_numpy() > 0)
-    base = z[similar].mean(axis=1)
-    base[:2] = np.nan
-    surprise = np.nan_to_num(z - base)
-    level = base.mean(axis=1, keepdims=True)
+    in_break = table["in_break"].to_numpy() > 0
+    recent = _latest_days(np.zeros(days), in_break, RECENT_DAYS)
+    similar = _latest_days(table["kind"].to_numpy(), in_break, SIMILAR_DAYS)
+    base, alike = z[recent].mean(axis=1), z[similar].mean(axis=1)
+    base[:2] = alike[:2] = np.nan
+    surprise = np.nan_to_num(z - alike)
+    level = _mean(base)
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return values.sum(axis=1, keepdims=True) / max(values.shape[1], 1)
-
-    morning = [
-        slice(0, known // 2),
-        slice(known * 3 // 4, known),
-        slice(max(known - max(slots // 48, 1), 0), known),
-    ]
-    week_change = np.nan_to_num(z - ago(z, 7))
     by_slot = [
         base - level,
+        alike - base,
         latest_known(z, known) - base,
         *(ago(z, lag) - base for lag in (2, 7, 14)),
-        z[similar[:, 0]] - base,
+        z[similar[:, 0]] - alike,
         ago(surprise, 2),
         np.where(np.arange(slots) < known, ago(surprise, 1), 0),
-        ago(base, 1) - base,
+        ago(alike, 1) - alike,
     ]
     for curve in curves:
         smooth = pd.Series(curve.ravel()).rolling(max(slots // 4, 1), 1).mean().to_numpy()
         for values in (curve, smooth.reshape(curve.shape)):
-            by_slot += [values, values - values[similar].mean(axis=1)]
+            by_slot += [values, values - values[recent].mean(axis=1)]
 
+    night, morning = slice(known // 2), slice(known * 3 // 4, known)
+    closing = slice(known - slots // 48 - 1, known)
     when = dates(load.index)
     season = 2 * np.pi * when.dayofyear.to_numpy()[:, None] / 365.25
     unusual = components - components[similar].mean(axis=1)
+    recent_weather = components[recent].mean(axis=1)
     flags = table[["off", "in_break"]].to_numpy()
     by_day = [
         level,
-        *(ago(mean(surprise[:, part]), 1) for part in morning),
-        ago(mean(z[:, morning[1]]), 1) - mean(base[:, morning[1]]),
-        ago(mean(week_change[:, morning[1]]), 1),
-        ago(mean(surprise), 2),
-        ago(mean(surprise), 3),
+        level - pd.DataFrame(ago(_mean(z), 2)).rolling(28, 1).median().to_numpy(),
+        *(ago(_mean(surprise[:, part]), 1) for part in (night, morning, closing)),
+        _mean((ago(z, 1) - base)[:, morning]),
+        _mean((ago(z, 1) - ago(z, 8))[:, morning]),
+        *(ago(_mean(surprise), lag) for lag in (2, 3)),
         components,
-        unusual,
-        ago(unusual, 1),
-        ago(unusual, 2)[:, :1],
+        components - recent_weather,
+        ago(components, 1) - recent_weather,
+        *(ago(unusual[:, :1], lag) for lag in (1, 2)),
+        unusual[:, :1],
         np.eye(7)[when.dayofweek],
         table.drop(columns="kind").to_numpy(),
         ago(flags, 1),
-        ago(flags, 2)[:, 1:],
-        ago(flags, 7)[:, 1:],
+        *(ago(flags[:, 1:], lag) for lag in (2, 7)),
         np.sin(season),
         np.cos(season),
     ]
@@ -104,13 +102,17 @@ def latest_known(table: np.ndarray, known: int) -> np.ndarray:
     return np.where(np.arange(table.shape[1]) < known, ago(table, 1), ago(table, 2))
 
 
-def _similar_days(kind: np.ndarray, in_break: np.ndarray) -> np.ndarray:
-    """(days, SIMILAR_DAYS): the latest finished days of each day's kind, holidays last."""
+def _latest_days(kind: np.ndarray, in_break: np.ndarray, count: int) -> np.ndarray:
+    """(days, count): the latest days of each day's kind that are over at its bid, breaks last."""
     day = np.arange(len(kind))[:, None]
     earlier = np.maximum(day - np.arange(2, 29), 0)
     unlike = (kind[earlier] != kind[day]) | in_break[earlier]
-    order = np.argsort(unlike, axis=1, kind="stable")[:, :SIMILAR_DAYS]
-    return np.take_along_axis(earlier, order, axis=1)
+    return np.take_along_axis(earlier, np.argsort(unlike, axis=1, kind="stable")[:, :count], axis=1)
+
+
+def _mean(table: np.ndarray) -> np.ndarray:
+    """(days, 1), and zero for a part of the day that has no slots."""
+    return table.sum(axis=1, keepdims=True) / max(table.shape[1], 1)
 
 
 def ago(values: np.ndarray, days: int) -> np.ndarray:

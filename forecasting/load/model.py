@@ -22,7 +22,7 @@ from feederfleet.forecasting.store import load_model, save_model
 
 KIND = "load"
 # Raised whenever the inputs or the training change, so that older fits are not used.
-REVISION = 1
+REVISION = 3
 FEWEST_DAYS = 14
 
 
@@ -52,6 +52,13 @@ class LoadModel:
 
     def unscaled(self, scaled: Any) -> Any:
         return np.sinh(scaled) * self.meta["knee"]
+
+    @property
+    def sources(self) -> str:
+        """What the forecasts know besides earlier load, in words."""
+        weather = "recorded weather, not a weather forecast" if self.meta["weather"] else ""
+        holidays = f"the holidays of {self.meta['country']}" if self.meta["country"] else ""
+        return f"{holidays or 'no holidays (base_load.country)'} and {weather or 'no weather'}"
 
     def components(self, history: History) -> np.ndarray:
         days, names = history.load.index, self.meta["weather"]
@@ -115,8 +122,9 @@ def fit_model(
         day = np.broadcast_to(history.load.index.to_numpy()[:, None], rows.shape)[rows]
         fitted, held_out, trace = fit_ensemble(x, y, day, rng, annealed=annealed, progress=progress)
         fitted["trace"] = trace
-        errors = pd.DataFrame(np.nan, history.load.index, history.load.columns)
-        errors.to_numpy()[rows] = y - held_out
+        missed = np.full(rows.shape, np.nan)
+        missed[rows] = y - held_out
+        errors = pd.DataFrame(missed, history.load.index)
     errors = errors[errors.notna().mean(axis=1) >= 0.5].interpolate(axis=1, limit_direction="both")
     kept = {"errors": errors.to_numpy(np.float32), "error_days": errors.index.to_numpy()}
     return replace(model, arrays={**model.arrays, **fitted, **kept})
@@ -127,6 +135,9 @@ def training_rows(model: LoadModel, history: History) -> tuple[np.ndarray, np.nd
     x, base = model.inputs(history)
     target = model.scaled(history.load.to_numpy()) - base
     rows = np.isfinite(target) & history.load.index.isin(training_days(history))[:, None]
+    if len(rows) >= 3 * FEWEST_DAYS:
+        # The first week lacks the lags that later days have.
+        rows[:7] = False
     if rows.mean(axis=1).sum() < FEWEST_DAYS / 4:
         raise InputError(
             "base_load.file has too many gaps to learn from: some times of day are never read. "
@@ -180,7 +191,7 @@ def _scales(history: History, days: pd.Index, settings: LoadSettings) -> LoadMod
     meta = {
         "revision": REVISION,
         "preset": settings.preset,
-        "country": settings.country,
+        "country": settings.country if settings.preset == "default" else None,
         "days": [int(days[0]), int(days[-1])],
         "slots": load.shape[1],
         "size": float(load.abs().mean().mean()),

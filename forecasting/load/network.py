@@ -1,4 +1,4 @@
-"""Networks with one hidden layer: simulated annealing and back-propagation, many at a time.
+"""Feed-forward networks: simulated annealing and back-propagation, many at a time.
 
 The members of an ensemble are the rows of one array of weights, so that every step of either
 method is a few array operations for all of them.
@@ -6,6 +6,7 @@ method is a few array operations for all of them.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,90 +27,105 @@ class Cooling:
         return self.start * self.decay ** np.arange(count)
 
 
-def random_weights(members: int, inputs: int, hidden: int, rng: np.random.Generator) -> np.ndarray:
-    """(members, weights), uniform within each layer's Glorot range."""
-    weights = rng.uniform(-1, 1, (members, (inputs + 2) * hidden + 1)).astype(np.float32)
-    first, _, second, _ = _layers(weights, inputs)
-    first *= np.sqrt(6 / (inputs + hidden))
-    second *= np.sqrt(6 / (hidden + 1))
-    return weights
+@dataclass(frozen=True)
+class Network:
+    """An architecture with one linear output. Weights are (members, n), inputs (rows, n)."""
 
+    hidden: tuple[int, ...]
+    rectified: bool
+    """Whether hidden units are ReLU, or else tanh."""
 
-def predict(weights: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """(members, rows) from inputs (rows, inputs)."""
-    block = 2048
-    return np.hstack([_forward(weights, x[i : i + block])[1] for i in range(0, len(x), block)])
+    def random_weights(self, members: int, inputs: int, rng: np.random.Generator) -> np.ndarray:
+        """Uniform within each layer's Glorot range, with thresholds of zero."""
+        size = sum((ins + 1) * outs for ins, outs in pairwise((inputs, *self.hidden, 1)))
+        weights = np.zeros((members, size), np.float32)
+        for matrix, _ in self._layers(weights, inputs):
+            matrix[:] = rng.uniform(-1, 1, matrix.shape) * np.sqrt(6 / sum(matrix.shape[1:]))
+        return weights
 
+    def predict(self, weights: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """(members, rows)."""
+        layers = self._layers(weights, x.shape[1])
+        # Blocks keep the hidden layers in the processor's cache.
+        blocks = (x[row : row + 512] for row in range(0, len(x), 512))
+        return np.hstack([self._signals(layers, block)[-1][:, 0] for block in blocks])
 
-def anneal(
-    weights: np.ndarray, x: np.ndarray, y: np.ndarray, cooling: Cooling, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each member's best weights, and its (current, best) energy after each temperature.
+    def gradient(
+        self, weights: np.ndarray, x: np.ndarray, slope: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Back-propagate `slope(outputs)`, the derivative of each member's loss by its outputs."""
+        layers = self._layers(weights, x.shape[1])
+        signals = self._signals(layers, x)
+        error = slope(signals.pop()[:, 0]).astype(weights.dtype)[:, None]
+        result = np.empty_like(weights)
+        each_row = np.ones((len(x), 1), weights.dtype)
+        for by_matrix, by_threshold in reversed(self._layers(result, x.shape[1])):
+            signal, (matrix, _) = signals.pop(), layers.pop()
+            by_matrix[:] = error @ signal.mT
+            by_threshold[:] = error @ each_row
+            if layers:
+                error = matrix.mT * error if error.shape[1] == 1 else matrix.mT @ error
+                error *= signal > 0 if self.rectified else 1 - signal**2
+        return result
 
-    Every member is a Metropolis chain, whose energy is half its sum of squared errors.
-    """
+    def anneal(
+        self,
+        weights: np.ndarray,
+        x: np.ndarray,
+        y: np.ndarray,
+        cooling: Cooling,
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each member's best weights, and its (current, best) energy after each temperature.
 
-    def energy_of(weights: np.ndarray) -> np.ndarray:
-        return 0.5 * np.square(_forward(weights, x)[1] - y).sum(axis=1)
+        Every member is a Metropolis chain, whose energy is half its sum of squared errors.
+        """
 
-    members, size = weights.shape
-    # Moving every weight at once is nearly always uphill.
-    moved = (np.arange(members)[:, None], max(size // 100, 3))
-    current, best = weights.copy(), weights.copy()
-    energy = energy_of(current)
-    lowest = energy.copy()
-    trace = []
-    for temperature in cooling.temperatures:
-        for _ in range(cooling.chain):
-            trial = current.copy()
-            which = rng.integers(size, size=(members, moved[1]))
-            trial[moved[0], which] += rng.uniform(-cooling.step, cooling.step, which.shape)
-            tried = energy_of(trial)
-            # A rise is accepted with probability exp(-rise / temperature).
-            accepted = tried - energy < temperature * rng.exponential(size=members)
-            current[accepted], energy[accepted] = trial[accepted], tried[accepted]
-            record = energy < lowest
-            best[record], lowest[record] = current[record], energy[record]
-        trace.append(np.stack([energy, lowest], axis=1))
-    return best, np.array(trace)
+        def energy_of(weights: np.ndarray) -> np.ndarray:
+            return 0.5 * np.square(self.predict(weights, x) - y).sum(axis=1)
 
+        members, size = weights.shape
+        # Moving every weight at once is nearly always uphill.
+        moves = (members, max(size // 100, 3))
+        member = np.arange(members)[:, None]
+        current, best = weights.copy(), weights.copy()
+        energy = energy_of(current)
+        lowest = energy.copy()
+        trace = []
+        for temperature in cooling.temperatures:
+            for _ in range(cooling.chain):
+                trial, moved = current.copy(), rng.integers(size, size=moves)
+                trial[member, moved] += rng.uniform(-cooling.step, cooling.step, moves)
+                tried = energy_of(trial)
+                # A rise is accepted with probability exp(-rise / temperature).
+                accepted = tried - energy < temperature * rng.exponential(size=members)
+                current[accepted], energy[accepted] = trial[accepted], tried[accepted]
+                record = energy < lowest
+                best[record], lowest[record] = current[record], energy[record]
+            trace.append(np.stack([energy, lowest], axis=1))
+        return best, np.array(trace)
 
-def gradient(
-    weights: np.ndarray, x: np.ndarray, slope: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
-    """Back-propagate `slope(output)`, the derivative of the loss by each member's outputs."""
-    hidden, output = _forward(weights, x)
-    error = slope(output).astype(weights.dtype)
-    result = np.empty_like(weights)
-    first, thresholds, second, threshold = _layers(result, x.shape[1])
-    second[:] = (hidden @ error[:, :, None])[:, :, 0]
-    threshold[:] = error.sum(axis=1, keepdims=True)
-    # In place, since these are the largest arrays of a fit.
-    np.square(hidden, out=hidden)
-    np.subtract(1, hidden, out=hidden)
-    hidden *= error[:, None, :]
-    outgoing = _layers(weights, x.shape[1])[2]
-    first[:] = (hidden.reshape(-1, len(x)) @ x).reshape(first.shape) * outgoing[:, :, None]
-    thresholds[:] = hidden.sum(axis=2) * outgoing
-    return result
+    def _layers(self, weights: np.ndarray, inputs: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Views of each layer's matrix (members, outs, ins) and thresholds (members, outs, 1)."""
+        layers, first = [], 0
+        for ins, outs in pairwise((inputs, *self.hidden, 1)):
+            last = first + ins * outs
+            matrix = weights[:, first:last].reshape(-1, outs, ins)
+            layers.append((matrix, weights[:, last : last + outs, None]))
+            first = last + outs
+        return layers
 
-
-def _forward(weights: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Hidden activations (members, hidden, rows) and outputs (members, rows)."""
-    first, thresholds, second, threshold = _layers(weights, x.shape[1])
-    hidden = (first.reshape(-1, x.shape[1]) @ x.T).reshape(*thresholds.shape, len(x))
-    hidden += thresholds[:, :, None]
-    np.tanh(hidden, out=hidden)
-    return hidden, (second[:, None, :] @ hidden)[:, 0] + threshold
-
-
-def _layers(weights: np.ndarray, inputs: int) -> list[np.ndarray]:
-    """Views of the hidden layer's weights and thresholds, then the output's."""
-    hidden = weights.shape[1] // (inputs + 2)
-    cut = inputs * hidden
-    return [
-        weights[:, :cut].reshape(-1, hidden, inputs),
-        weights[:, cut : cut + hidden],
-        weights[:, cut + hidden : -1],
-        weights[:, -1:],
-    ]
+    def _signals(self, layers: list[tuple[np.ndarray, np.ndarray]], x: np.ndarray) -> list:
+        """The input, each hidden layer and the output, with rows last."""
+        signals = [np.ascontiguousarray(x.T)]
+        for matrix, thresholds in layers:
+            signal = matrix @ signals[-1]
+            signal += thresholds
+            if len(signals) < len(layers):
+                signal = (
+                    np.maximum(signal, 0, out=signal)
+                    if self.rectified
+                    else np.tanh(signal, out=signal)
+                )
+            signals.append(signal)
+        return signals

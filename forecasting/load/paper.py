@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from feederfleet.forecasting.load import network
+from feederfleet.forecasting.load.network import Cooling, Network
 
 INPUTS = ("temperature_max", "temperature_min", "humidity", "rain")
-HIDDEN = 9
+NETWORK = Network((9,), rectified=False)
 EPOCHS = 1000
 RATE = 0.1
 GOAL = 1e-5
@@ -27,18 +27,18 @@ def fit_paper(
     scaled = ((columns - fitted["centre"]) / np.where(half > 0, half, np.inf)).astype(np.float32)
     x, y = scaled[:, :-1], scaled[:, -1]
 
-    weights = network.random_weights(1, x.shape[1], HIDDEN, rng)
+    weights = NETWORK.random_weights(1, x.shape[1], rng)
     trace = np.zeros((0, 1, 2))
     if annealed:
-        weights, trace = network.anneal(weights, x, y, network.Cooling(), rng)
+        weights, trace = NETWORK.anneal(weights, x, y, Cooling(), rng)
     for _ in range(EPOCHS):
-        if np.mean((network.predict(weights, x) - y) ** 2) < GOAL:
+        if np.mean((NETWORK.predict(weights, x) - y) ** 2) < GOAL:
             break
-        weights -= RATE * network.gradient(weights, x, lambda output: (output - y) / len(y))
+        weights -= RATE * NETWORK.gradient(weights, x, lambda output: (output - y) / len(y))
     return {**fitted, "weights": weights}, trace
 
 
 def predict_paper(fitted: dict[str, np.ndarray], x: np.ndarray) -> np.ndarray:
     centre, spread = fitted["centre"], fitted["spread"]
     scaled = (x - centre[:-1]) / np.where(spread > 0, spread, np.inf)[:-1]
-    return centre[-1] + spread[-1] * network.predict(fitted["weights"], scaled)[0]
+    return centre[-1] + spread[-1] * NETWORK.predict(fitted["weights"], scaled)[0]

@@ -156,8 +156,8 @@ class BaseLoad:
     def _notes_beyond(self, times: pd.DatetimeIndex) -> list[str]:
         notes = [
             f"The load history covers {span(self.readings.index)}, so the load of {span(times)} "
-            "is modelled, not measured: the forecast from the history's latest days of that season, "
-            "plus the error of a held-out day."
+            "is modelled: the forecast from the history's latest days of that season, plus the "
+            "error of a held-out day."
         ]
         own = self.history.load.dropna(how="all").index.to_numpy()
         days = np.unique(locate(times, self.history.load.shape[1])[0])[:366]

@@ -19,18 +19,20 @@ def calendar(days: np.ndarray | pd.Index, country: str | None) -> pd.DataFrame:
     margin = 2 * NEAR_DAYS
     wide = np.arange(days[0] - margin, days[-1] + margin + 1)
     when = dates(wide)
-    holiday, off = _days_off(when, country)
+    holiday, weekend, off = _days_off(when, country)
     stretch = np.cumsum(~off)
-    in_break = off & (np.bincount(stretch, holiday)[stretch] > 0)
+    in_break = off & (np.bincount(stretch, off & (holiday | ~weekend))[stretch] > 0)
     length = np.bincount(stretch, off)[stretch] * in_break
-    eve = np.roll(off & ~in_break, -1)
+    last_off = np.roll(~off | in_break, -1)
     table = pd.DataFrame(
         {
-            "kind": np.select([~off, eve & ~in_break], [WORK, SATURDAY], REST),
+            "kind": np.select([~off, ~last_off & ~in_break], [WORK, SATURDAY], REST),
             "off": off,
-            "holiday": holiday,
             "in_break": in_break,
             "length": np.minimum(length, 7) / 7,
+            "worked_weekend": weekend & ~off,
+            "holiday": holiday,
+            **{f"holiday_{lag}": np.roll(holiday, lag) & ~holiday for lag in (-1, 1, 2)},
         },
         wide,
     )
@@ -42,21 +44,26 @@ def calendar(days: np.ndarray | pd.Index, country: str | None) -> pd.DataFrame:
     return table.loc[days].astype(float)
 
 
-def _days_off(when: pd.DatetimeIndex, country: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """Which dates are public holidays, and which are not worked."""
+def _days_off(when: pd.DatetimeIndex, country: str | None) -> tuple[np.ndarray, ...]:
+    """Which dates are holidays proper, weekends, and not worked once days off have been moved."""
     if country is None:
-        return np.zeros(len(when), dtype=bool), np.asarray(when.dayofweek >= 5)
+        weekend = np.asarray(when.dayofweek >= 5)
+        return np.zeros(len(when), dtype=bool), weekend, weekend
     import holidays
 
     code, _, region = country.upper().partition("-")
     try:
-        listed = holidays.country_holidays(code, region or None, years=set(when.year))
+        proper, moved = (
+            holidays.country_holidays(code, region or None, set(when.year), observed=observed)
+            for observed in (False, True)
+        )
     except NotImplementedError as error:
         raise InputError(
             f'base_load.country = "{country}": {error}. Give an ISO 3166 code such as "CN", '
             'with a region if need be, as in "GB-ENG".'
         ) from error
     return (
-        np.array([date in listed for date in when.date]),
-        np.array([not listed.is_working_day(date) for date in when.date]),
+        np.array([date in proper for date in when.date]),
+        np.isin(when.dayofweek, list(moved.weekend)),
+        np.array([not moved.is_working_day(date) for date in when.date]),
     )
