@@ -32,7 +32,7 @@ def notes_of(table: Table, facts: dict[str, Any]) -> tuple[str, ...]:
         f"{' and more' if len(lines) > LINES_SHOWN else ''}."
         for reason, lines in facts["skipped_lines"].items()
     ]
-    notes = (summary, _columns(table), *table.notes, *skipped)
+    notes = (summary, _columns(table), *table.doubts, *table.notes, *skipped)
     return tuple(f"{table.name}: {note}" for note in notes)
 
 

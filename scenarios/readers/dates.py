@@ -27,6 +27,7 @@ DATE = re.compile(
 CLOCK = re.compile(
     r"(?i)(?:[上下]午 ?)?\d{1,3}(?::\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]\.?m\.?)?| ?[ap]m)"
     r"(?: ?(?:[-+–~]|to) ?\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?|Z| [a-z]{3,4})?"
+    r"|[0-2]?\d\s?[-–]\s?[0-2]?\d"
 )
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
 

@@ -18,15 +18,11 @@ SEPARATORS = ",;\t|"
 
 
 def split_text(name: str, text: str, source: Source) -> Table:
-    if not text or text.isspace():
-        raise InputError(f"{name}: it is empty.")
     if '"' in text:
         text = _unpadded(text)
     lines = list(islice(io.StringIO(text[: 1 << 20], newline=""), 200))
-    tops = {separator: _rows(lines, separator) for separator in SEPARATORS}
-    # The wrong separator leaves dates and numbers stuck together.
-    separator = max(tops, key=lambda mark: _merit(tops[mark]))
-    headers, first = find_header(tops[separator])
+    separator = max(SEPARATORS, key=lambda mark: _merit(_rows(lines, mark)))
+    headers, first = find_header(_rows(lines, separator))
     if len(headers) < 2:
         raise InputError(
             f"{name}: it is not a table of two or more columns. "
@@ -34,6 +30,8 @@ def split_text(name: str, text: str, source: Source) -> Table:
         )
     cells, uneven = _parse(text, separator, headers)
     table = Table(name, cells.loc[first + 1 :], source, separator)
+    if '"' in text and text.count("\n") > len(cells) + len(uneven):
+        _refuse_open_quotes(table)
     _add_uneven_rows(table, {line: row for line, row in uneven.items() if line > first})
     return table
 
@@ -50,9 +48,10 @@ def _rows(lines: list[str], separator: str) -> list[list[str]]:
     return list(csv.reader(lines, delimiter=separator))
 
 
-def _merit(rows: list[list[str]]) -> tuple[int, int]:
+def _merit(rows: list[list[str]]) -> tuple[bool, int, int]:
+    """The wrong separator leaves the header whole, and dates and numbers stuck together."""
     cells = [cell.strip() for row in rows if len(row) > 1 for cell in row[:30]]
-    return sum(map(is_value, cells)), len(cells)
+    return bool(cells) and len(find_header(rows)[0]) > 1, sum(map(is_value, cells)), len(cells)
 
 
 def _parse(text: str, separator: str, headers: list[str]) -> tuple[pd.DataFrame, dict[int, str]]:
@@ -81,14 +80,26 @@ def _parse(text: str, separator: str, headers: list[str]) -> tuple[pd.DataFrame,
     return cells, uneven
 
 
+def _refuse_open_quotes(table: Table) -> None:
+    """A quotation mark that is never closed swallows the rows after it into one cell."""
+    a_row = rf"\n(?:[^\n]*[{table.separator}]){{{min(len(table.headers) - 1, 20)}}}"
+    for _, cells in table.cells.items():
+        if (swallowing := cells.str.contains(a_row) & cells.str.contains(r"\n.*\d")).any():
+            raise _open_quote(table, int(swallowing.idxmax()))
+
+
+def _open_quote(table: Table, line: int) -> InputError:
+    return table.error(f"a quotation mark in line {line} is not closed in that line. Remove it.")
+
+
 def _add_uneven_rows(table: Table, uneven: dict[int, str]) -> None:
     """Pad short rows, and skip those with too many cells, whose values may have shifted."""
     width, separator = len(table.headers), str(table.separator)
     fitted, too_long = {}, []
     for line, text in uneven.items():
-        row = _rows([text], separator)[0]
         if text.count('"') % 2 and "\n" in text.strip():
-            raise table.error(f"a quotation mark in line {line} is never closed. Remove it.")
+            raise _open_quote(table, line)
+        row = _rows([text], separator)[0]
         if "".join(row[width:]).strip():
             too_long.append(line)
         else:

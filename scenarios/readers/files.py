@@ -25,7 +25,7 @@ from feederfleet.scenarios.readers.settings import Source
 from feederfleet.scenarios.readers.table import MISSING, TEXT, Table, quoted, setting
 
 MAX_BYTES = 1 << 30
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252"]
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _DAMAGED = (
     zipfile.BadZipFile,
@@ -106,12 +106,14 @@ def _from_bytes(name: str, content: bytes, source: Source) -> list[Table]:
     if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
         return _from_workbook(name, content, source)
     text, encoding = _decoded(name, content, source)
-    if re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
+    if not text or text.isspace():
+        raise InputError(f"{name}: it is empty.")
+    if ".json" in name.lower() or re.match(r'\s*(\{|\[\s*[\[{"\]])', text):
         table = _from_json(name, text, source)
     else:
         table = split_text(name, text, source)
     if not encoding.startswith(("utf", "ascii")) and not source.encoding:
-        table.notes.append(f"The text was read as {encoding}; the `encoding` setting changes that.")
+        table.guessed_encoding = encoding
     return [table]
 
 
@@ -120,14 +122,16 @@ def _decoded(name: str, content: bytes, source: Source) -> tuple[str, str]:
         content,
         cp_isolation=[source.encoding] if source.encoding else ENCODINGS,
         threshold=10,  # a table's signs and digits would count as garbled prose
+        steps=1,
+        chunk_size=256,  # judge by the header, where the words are
         preemptive_behaviour=False,
     ).best()
-    if match is None or "\0" in str(match):
+    if match is None or str(match).count("\0") > len(content) / 100:
         raise InputError(
             f"{name}: it is not {source.encoding or 'readable'} text, a workbook or Parquet. Save "
             f"it as one of these, or name its encoding, as in {setting('encoding', 'cp1251')}."
         )
-    return str(match).lstrip("\ufeff"), match.encoding
+    return str(match).lstrip("\ufeff").replace("\0", ""), match.encoding
 
 
 def _from_parquet(name: str, content: bytes, source: Source) -> Table:
@@ -207,7 +211,7 @@ def _typed(cells: pd.Series) -> pd.Series:
     """A column as numbers, datetimes or text."""
     if isinstance(cells.dtype, pd.PeriodDtype):
         return cells.dt.start_time
-    if isinstance(cells.dtype, pd.StringDtype):
+    if isinstance(cells.dtype, pd.StringDtype) or pd.api.types.infer_dtype(cells) == "string":
         return cells.astype(TEXT)
     if cells.dtype.kind in "iuf":
         return cells

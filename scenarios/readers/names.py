@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _SPELT_OUT = str.maketrans(
-    {"℃": " degc", "℉": " degf", "°": " deg", "º": " deg", "ø": "o"}
+    # The bytes of °C and °F in Western text are also those of two rare Chinese characters.
+    {"癈": " degc", "癋": " degf"}
+    | {"℃": " degc", "℉": " degf", "°": " deg", "º": " deg", "ø": "o"}
     | {"€": " eur ", "£": " gbp ", "元": " cny ", "$": " dollar ", "¥": " yen ", "￥": " yen "}
 )
 CURRENCIES = (
@@ -19,9 +21,12 @@ def words(header: str) -> str:
     """A header in plain lower-case words: "kWhDelivered*" is "kwh delivered"."""
     text = unicodedata.normalize("NFKD", header.translate(_SPELT_OUT))
     text = re.sub(r"[\u0300-\u036f]", "", text)
-    text = re.sub(r"([kKMG]Wh|[kMG]W(?![hH]))", lambda unit: f" {unit[1].lower()} ", text)
+    text = re.sub(r"([kKMG]W[hH]|[kKMG]W(?![a-z]))", lambda unit: f" {unit[1].lower()} ", text)
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", text)
-    return " ".join(re.findall(r"[a-z0-9]+|[^\W_a-z0-9]+", text.lower()))
+    # A header in one case, such as STARTTIME or energykwh, shows no joints.
+    text = re.sub(r"(?<=[a-z]{3})(?<!date)((?:date)?time|date|[km]wh?|km)\b", r" \1", text.lower())
+    text = re.sub(r"\b([km]wh)(?=[a-z]{3})", r"\1 ", text)
+    return " ".join(re.findall(r"[a-z0-9]+|[^\W_a-z0-9]+", text))
 
 
 @dataclass(frozen=True)
@@ -63,8 +68,9 @@ START = "start|started|starting|begin|beginn|beginning|from|von|debut|开始|起
 END = "end|ended|ending|ende|stop|stopped|finish|to|until|bis|fin|结束|终止|截止"
 PLUG_IN = "plug(?:ged)? in|connect|connected|connection|插枪|接入|充电开始"
 PLUG_OUT = "plug(?:ged)? out|unplug(?:ged)?|disconnect(?:ed|ion)?|拔枪|断开|充电结束"
-DEPARTURE = "depart|departure|departed|dep|leave|left|strttime|abfahrt|出发|离开|离家"
+DEPARTURE = "depart|departure|departed|dep|leave|left|strt time|abfahrt|出发|离开|离家"
 ARRIVAL = "arrive|arrival|arrived|arr|return|ankunft|到达|返回|回家|到家"
+EVENT = "|".join((START, END, PLUG_IN, PLUG_OUT, DEPARTURE, ARRIVAL))
 DAY = "date|day|datum|dato|fecha|ymd|日期"
 TIME = (
     f"{DAY}|time|times|timestamp|datetime|stamp|ts|dt|utc|gmt|mtu|hour|period|interval|zeit"

@@ -4,13 +4,15 @@ import re
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from feederfleet.scenarios.readers.table import TEXT, Table, setting
 
 _AFFIX = re.compile(r"[$€£¥￥%°℃℉A-Za-zø/²\u4e00-\u9fff]+")
 NUMBER = re.compile(
-    r"[-+−–(]?[$€£¥￥]? ?[-+−–]?[.,]?\d[\d.,' ’\xa0\u202f]*(?:[eE][-+]?\d+)?\)?"
-    r"(?:\s?(?:[$€£%℃℉]|°[CF]?|[kKM]?Wh?|km|mi|miles|mm?|[A-Z]{3}))?"
+    r"(?i)[-+−–(]?[$€£¥￥]? ?[-+−–]?[.,]?\d[\d.,' ’\xa0\u202f]*(?:e[-+]?\d+)?[-)]?"
+    r"(?:\s?(?:[$€£%℃℉]|°[CF]?|[km]?wh?|km|mi|miles|mm?|[a-z]{3})(?:/[km]wh)?)?"
 )
 _PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _OTHER = {".": ",", ",": "."}
@@ -47,11 +49,7 @@ def read_numbers(table: Table, header: str) -> np.ndarray:
 
 def _parsed(table: Table, header: str, cells: pd.Series) -> pd.Series:
     if not cells.str.fullmatch(r"-?\d+(?:[.,]\d+)?").all():
-        for sign in affix(table, header).split():
-            cells = cells.str.replace(sign, "", regex=False)
-        cells = cells.str.strip().str.replace(r"^\((.*)\)$", r"-\1", regex=True)
-        cells = cells.str.replace(r"^[-−–] ?", "-", regex=True)
-        cells = cells.str.replace("[ '’\xa0\u202f](\\d{3})", r"\1", regex=True)
+        cells = _plain(cells, affix(table, header))
     mark = table.source.decimal or _decimal_mark(table, header, cells)
     group = _OTHER[mark]
     if cells.str.contains(group, regex=False).any():
@@ -64,6 +62,20 @@ def _parsed(table: Table, header: str, cells: pd.Series) -> pd.Series:
     if not readable.all():
         cells = cells.where(readable.fillna(False))
     return cells.astype("float64[pyarrow]")
+
+
+def _plain(cells: pd.Series, signs: str) -> pd.Series:
+    """Without units and spaces, in ordinary digits, and with any minus in front."""
+    for sign in signs.split():
+        cells = cells.str.replace(sign, "", regex=False)
+    text = pc.utf8_trim(pc.utf8_normalize(pa.array(cells), "NFKC"), " '")
+    for pattern, spelling in (
+        (r"^\((.*)\)$|^(.*\d)-$", r"-\1\2"),
+        (r"^[-−–] ?", "-"),
+        (r"[ '’](\d{3})", r"\1"),
+    ):
+        text = pc.replace_substring_regex(text, pattern, spelling)
+    return pd.Series(pd.array(text, dtype=TEXT), cells.index)
 
 
 def _decimal_mark(table: Table, header: str, cells: pd.Series) -> str:

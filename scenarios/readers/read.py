@@ -1,8 +1,8 @@
-"""Reading a user's table of trips, load, weather or prices, with an account of what was understood."""
+"""Reading a table of trips, load, weather or prices, with an account of what was understood."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from feederfleet.scenarios.readers.table import Table, quoted, setting
 from feederfleet.scenarios.readers.trips import read_trips
 
 Kind = Literal["trips", "load", "weather", "prices"]
-Data = str | Path | pd.DataFrame | pd.Series
+Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
 _MAIN_ROLES = {"trips": "trips", "load": "load", "weather": "temperature", "prices": "day_ahead"}
 
 
@@ -35,10 +35,10 @@ def read(kind: Kind, data: Data, source: Source, timezone: str, *, alone: bool =
     A load file and a weather file share one Source, so a header in `columns` may be the other
     file's. With `alone` there is no other file, and every header must be in this one.
     """
-    shared = {
-        "load": ("time", *WEATHER),
-        "weather": tuple(role for role in source.columns if role not in WEATHER),
-    }.get(kind, ())
+    require_known_roles(kind, source)
+    if kind == "weather":
+        source = _only(source, ("time", *WEATHER))
+    shared = {"load": ("time", *WEATHER), "weather": ("time",)}.get(kind, ())
     reading = _read(kind, _MAIN_ROLES[kind], data, source, timezone, () if alone else shared)
     if kind != "prices" or "real_time" in reading.table:
         return reading
@@ -51,8 +51,11 @@ def read_prices(day_ahead: Data, real_time: Data | None, source: Source, timezon
     """Prices from one file, or from two joined on the finer of their steps."""
     if real_time is None:
         return read("prices", day_ahead, source, timezone)
-    ahead = _read("prices", "day_ahead", day_ahead, source, timezone, ("time", "real_time"))
-    real = _read("prices", "real_time", real_time, source, timezone, ("time", "day_ahead"))
+    require_known_roles("prices", source)
+    ahead, real = (
+        _read("prices", role, data, _only(source, ("time", role)), timezone, ("time",))
+        for role, data in (("day_ahead", day_ahead), ("real_time", real_time))
+    )
     currencies = [reading.facts["currency"] for reading in (ahead, real)]
     if all(code and code.isalpha() for code in currencies) and len(set(currencies)) > 1:
         raise InputError(
@@ -77,11 +80,15 @@ def read_prices(day_ahead: Data, real_time: Data | None, source: Source, timezon
     return Reading(f"{ahead.name} and {real.name}", prices, ahead.notes + real.notes, facts)
 
 
+def _only(source: Source, roles: tuple[str, ...]) -> Source:
+    columns = {role: header for role, header in source.columns.items() if role in roles}
+    return source.model_copy(update={"columns": columns})
+
+
 def _read(
     kind: Kind, main: str, data: Data, source: Source, timezone: str, shared: tuple[str, ...]
 ) -> Reading:
     """The one table in the data that reads as this kind."""
-    require_known_roles(kind, source)
     readings, problems = [], []
     for table in open_tables(data, source):
         try:
@@ -112,12 +119,12 @@ def _read(
 
 def _keep_own_columns(table: Table, shared: tuple[str, ...]) -> None:
     """Forget the entries of `columns` that are meant for the section's other file."""
-    columns = {}
+    own = []
     for role, header in table.source.columns.items():
         if lookup(table, header):
-            columns[role] = header
+            own.append(role)
         elif role not in shared:
             named(table, role)  # raises, and lists the headers
         elif role == "time":
             table.notes.append(f'It has no "{header}", so its time was found by the usual names.')
-    table.source = table.source.model_copy(update={"columns": columns})
+    table.source = _only(table.source, tuple(own))

@@ -112,4 +112,6 @@ def undecided(table: Table, role: str, found: Sequence[str]) -> InputError:
         if found
         else f"no column was recognised as {role} among {quoted(table.headers)}"
     )
+    if not found and role in NAMES and (empty := [h for h in table.headers if NAMES[role].rank(h)]):
+        problem += f"; {quoted(empty)} has another role or holds no numbers"
     return table.error(f"{problem}. Name one with {setting(f'columns.{role}', '…')}.")

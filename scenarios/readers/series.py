@@ -1,6 +1,5 @@
 """Load, weather and prices: which columns hold them, and the regular series that they make."""
 
-import os.path
 import re
 from typing import Any
 
@@ -131,14 +130,14 @@ def _assign_buses(table: Table) -> bool:
 def _assign_weather(table: Table, needed: tuple[str, ...]) -> None:
     """Find the weather's columns. Doubt over one that is not needed only leaves it out."""
     for role in WEATHER:
-        found = candidates(table, role)
+        found = [header for header in candidates(table, role) if header != table.roles.get("load")]
         if role == "irradiance" and not needed and role not in table.source.columns:
             # Beside a load, "solar" is generation.
             found = [header for header in found if not has(header, "solar$")]
         if len(found) > 1 and (taken := [table.roles[r] for r in WEATHER if r in table.roles]):
             # Columns for several places end alike, so take the temperature's place.
-            shared = len(os.path.commonprefix(found))
-            found = [header for header in found if taken[0].endswith(header[shared:])] or found
+            place = words(taken[0]).split()[-1:]
+            found = [header for header in found if words(header).split()[-1:] == place] or found
         if len(found) == 1:
             choose(table, role, found)
         elif found and role in needed and not set(needed) & set(table.roles):

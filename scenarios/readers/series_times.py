@@ -61,6 +61,8 @@ def read_timing(table: Table) -> Timing:
     table.roles["time"] = str(found)
     stamps = read_stamps(table, [found.dated])[found.dated]
     header = found.within_day
+    if header and "time" not in table.source.columns and pd.Index(stamps.day).is_unique:
+        header, table.roles["time"] = None, found.dated  # a row a day
     if header and content(table, header) == "number":
         numbers = read_numbers(table, header)
         if not minutes:
@@ -69,8 +71,18 @@ def read_timing(table: Table) -> Timing:
         stamps = replace(stamps, clock_s=3600 * numbers + 60 * read_numbers(table, minutes[0]))
     elif header:
         stamps = replace(read_clock(table, header), day=stamps.day)
+    stamps = _with_late_midnights(stamps)
     marked = has(str(found), END) and not has(str(found), START)
     return Timing(stamps, ending=marked or bool((stamps.clock_s == DAY_S).any()))
+
+
+def _with_late_midnights(stamps: Stamps) -> Stamps:
+    """With 24:00 for the 00:00 that some meters write last on each date."""
+    clock_s, same_day = stamps.clock_s, stamps.day[1:] == stamps.day[:-1]
+    late = np.append(False, same_day & (clock_s[1:] == 0) & (clock_s[:-1] >= DAY_S - 3600))
+    if late.sum() <= (clock_s == 0).sum() / 2 or np.mean(np.diff(clock_s) > 0) < 0.9:
+        return stamps
+    return replace(stamps, clock_s=np.where(clock_s == 0, DAY_S, clock_s))
 
 
 def step_columns(table: Table) -> list[str]:
@@ -136,6 +148,10 @@ def interval_starts(
     `valued` marks the readings that hold a value, and `zero` those where it is 0.
     """
     stamps, wall = timing.stamps, timing.stamps.wall
+    if (untimed := valued & wall.isna()).sum() > valued.sum() / 2:
+        raise table.error(
+            f"{counted(untimed.sum(), 'reading')} have no time. Give every row its date and time."
+        )
     gaps = pd.Series(np.diff(np.unique(wall.dropna())))
     if gaps.empty:
         raise table.error("it has fewer than two different times, so it is not a series.")
@@ -175,7 +191,7 @@ def interval_starts(
             f"It has {counted(impossible.sum(), 'reading')} in the hour that the clocks of "
             f"{zone.tz} skip, first {at:%Y-%m-%d %H:%M}"
         )
-        report_mismatch(table, zone, finding, fixed_zone(zone, at), "they were skipped")
+        report_mismatch(table, zone, finding, fixed_zone(zone), "they were skipped")
     elif step <= pd.Timedelta(hours=1) and (plain := naive & valued & wall.notna()).any():
         check_clock_changes(table, (wall - back)[plain], zone)
     return starts, False

@@ -1,5 +1,6 @@
 """Cells of dates and times, taken apart into the day, the clock and the offset from UTC."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,10 @@ import pyarrow.compute as pc
 
 from feederfleet.scenarios.readers.dates import read_dates
 from feederfleet.scenarios.readers.numbers import read_numbers
-from feederfleet.scenarios.readers.table import TEXT, Table, setting
+from feederfleet.scenarios.readers.table import TEXT, Table
 
 DAY_S = 86_400
-# Times without a colon are given one: 202401311200, 20240131T1200, 13时30分, 13.30, 13h30, 1 PM.
+# Times without a colon are given one: 202401311200, 20240131T1200, 13时30分, 13.30, 1 PM.
 _RESPELLINGS = (
     (r"^(\d{8})[T _]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4"),
     (r"^(\d{8})[T _]?(\d\d)(\d\d)(\D|$)", r"\1 \2:\3\4"),
@@ -22,14 +23,18 @@ _RESPELLINGS = (
     (r"(\d)[时点]$", r"\1:00"),
     (r"(\d[ T]+\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3"),
     (r"(\d[ T]+\d\d?)\.(\d\d)$", r"\1:\2"),
+    (r"^(\d\d?)[\s\xa0]*[-–][\s\xa0]*\d\d?$", r"\1:00"),
     (r"(?i)(^| )(\d\d?) ?([ap]m)$", r"\1\2:00 \3"),
 )
-_HEAD = r"^'?(?:(?P<date>.*?)(?:[\sT,_]+|(?P<sign>日)))??(?P<half>[上下]午)?\s?(?P<hour>\d{1,3})$"
+_COLON_AFTER_DATE = r"^(\d{8}|\d\d[A-Za-z]{3}\d{4}):"
+_HEAD = r"^'?(?:(?P<date>.*?)(?:[\sT,_]+|日))??(?P<half>[上下]午)?\s?(?P<hour>\d{1,3})$"
 _TAIL = (
     r"(?i)^(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?"
     r"\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?:uhr)?\(?(?P<zone>z|[a-z]{2,4}t|utc)?\s?"
-    r"(?:(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?\)?"
-    r"(?:\s*\[.*\]|\s(?:utc|[a-z]{2,4}t))?(?P<until>\s*(?:[-–~/]|to|bis)\s*\d.*)?$"
+    # Then an offset or not, and the end of a range or not.
+    r"(?:(?P<sign>[-+])(?P<hours>0?\d|1[0-4])(?::?(?P<minutes>00|15|30|45))?\)?"
+    r"(?:\s*\[.*\]|\s(?:utc|[a-z]{2,4}t)|(?:\s+(?:[-–~]|to)\s*\d|/\d{4}).*)?"
+    r"|\)?(?:\s*(?:[-–~/]|to|bis)\s*\d.*)?)$"
 )
 
 
@@ -65,14 +70,17 @@ def read_stamps(table: Table, headers: list[str]) -> dict[str, Stamps]:
 
 def read_clock(table: Table, header: str) -> Stamps:
     """A column of times of day."""
-    stamps = split_stamps(table.column(header))[2]
+    dates, codes, stamps = split_stamps(table.column(header))
+    # A word would pass for a date at midnight; a spreadsheet's times fall on its day zero.
+    words = np.array([not re.match(r"$|1899|190[04]|1970", date) for date in dates])
+    stamps.clock_s[words[codes]] = np.nan
     _tolerate(table, header, np.isnan(stamps.clock_s), "time")
     return stamps
 
 
 def _tolerate(table: Table, header: str, unread: np.ndarray, expected: str) -> None:
     if unread.any():
-        mend = f"Write them like 2024-01-31 18:30, or set {setting('columns.time', '…')}."
+        mend = "Write dates like 2024-01-31 and times like 18:30, or name another in `columns`."
         table.tolerate(header, unread & table.column(header).notna().to_numpy(), expected, mend)
 
 
@@ -146,6 +154,8 @@ def _with_colons(cells: pd.Series) -> pa.Array:
     if cells.dtype != TEXT:
         cells = cells.astype(TEXT).str.replace(r"\.0$", "", regex=True)
     cells = cells.fillna(":")
+    if cells.head(50).str.match(_COLON_AFTER_DATE).any():
+        cells = cells.str.replace(_COLON_AFTER_DATE, r"\1 ", regex=True)
     bare = ~cells.str.contains(":", regex=False).to_numpy(bool)
     if bare.any():
         codes, distinct = pd.factorize(cells[bare])
@@ -153,8 +163,7 @@ def _with_colons(cells: pd.Series) -> pa.Array:
         for pattern, spelling in _RESPELLINGS:
             respelt = pc.replace_substring_regex(pa.array(texts), pattern, spelling)
             texts = texts.where(texts.str.contains(":"), pd.Series(respelt, dtype=TEXT))
-        midnight = texts.str.replace(r"^(.{0,5})$|^([^0-9]*)$", "?", regex=True) + " 0:00"
-        texts = texts.where(texts.str.contains(":"), midnight.replace("? 0:00", ":"))
+        texts = texts.where(texts.str.contains(":"), texts + " 0:00")
         cells = cells.copy()
         cells[bare] = texts.array.take(codes)
     return pa.array(cells)

@@ -27,6 +27,7 @@ class Table:
     cells: pd.DataFrame  # indexed by line in the file
     source: Source
     separator: str | None = None
+    guessed_encoding: str | None = None
     notes: list[str] = field(default_factory=list)
     skipped: dict[str, list[int]] = field(default_factory=dict)  # lines by reason
     roles: dict[str, str] = field(default_factory=dict)  # header by role
@@ -52,7 +53,13 @@ class Table:
         return f"{'line' if self.separator else 'row'} {line}"
 
     def error(self, problem: str) -> InputError:
-        return InputError(f"{self.name}: {problem}")
+        return InputError(" ".join([f"{self.name}: {problem}", *self.doubts]))
+
+    @property
+    def doubts(self) -> list[str]:
+        if not self.guessed_encoding:
+            return []
+        return [f"The text was read as {self.guessed_encoding}; `encoding` changes that."]
 
     def skip(self, lines: Iterable[int], reason: str) -> None:
         if found := [int(line) for line in lines]:

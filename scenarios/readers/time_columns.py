@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from feederfleet.scenarios.readers.dates import CLOCK, DATE
-from feederfleet.scenarios.readers.names import DAY, END, SLOT, START, TIME, has
+from feederfleet.scenarios.readers.names import DAY, END, EVENT, NAMES, SLOT, START, TIME, has
 from feederfleet.scenarios.readers.numbers import holds_numbers
 from feederfleet.scenarios.readers.roles import named, undecided
 from feederfleet.scenarios.readers.stamps import epoch_of, split_stamps
 from feederfleet.scenarios.readers.table import Table, quoted
+
+TIME_ROLES = ("time", "plug_in", "plug_out", "departure", "arrival")
+_TIMELY = f"{TIME}|{EVENT}|epoch|unix"
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,20 @@ def content(table: Table, header: str) -> str:
         if sum(bool(DATE.fullmatch(text)) for text in texts) <= len(texts) / 2:
             if not holds_numbers(table, header):
                 return "other"
-            timely = has(header, f"{TIME}|epoch|unix") or header in table.source.columns.values()
-            if not (epoch := epoch_of(sample)) or not (timely or epoch[0] <= 1):
+            if not _named_as_time(table, header) or not (epoch := epoch_of(sample)):
                 return "number"
             whole_days = epoch[0] > 1 and all(text.isdigit() for text in texts)
             return "day" if whole_days else "stamp"
-    clock_s = split_stamps(sample)[2].clock_s
-    return "stamp" if np.nansum(clock_s) else "day"
+    dates, _, stamps = split_stamps(sample)
+    if all(date.startswith(("1899-12", "1900-01")) for date in dates):  # a spreadsheet's times
+        return "clock"
+    return "stamp" if np.nansum(stamps.clock_s) else "day"
+
+
+def _named_as_time(table: Table, header: str) -> bool:
+    if header in (table.source.columns.get(role) for role in TIME_ROLES):
+        return True
+    return has(header, _TIMELY) and not any(name.rank(header) for name in NAMES.values())
 
 
 def find_times(table: Table, role: str, headers: list[str]) -> TimeColumns | None:

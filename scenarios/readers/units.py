@@ -30,7 +30,7 @@ UNITS = {
         Unit("m", "m|met(?:er|re)s|(?<!千)米", 1e-3),
     ),
     "energy": (
-        Unit("kWh", "kwh|kw h|千瓦时|度"),
+        Unit("kWh", "kwh|kw h|千瓦时|(?<![一-龥])度"),
         Unit("Wh", "wh", 1e-3),
         Unit("MWh", "mwh|兆瓦时", 1e3),
     ),
@@ -45,9 +45,10 @@ UNITS = {
         Unit("MW", "mw|megawatts?|兆瓦", 1e3),
         Unit("GW", "gw", 1e6),
         Unit("万kW", "万 (?:kw|千瓦)", 1e4),
-        Unit("kWh", "kwh|kw h|千瓦时|度", summed=True),
+        Unit("kWh", "kwh|kw h|千瓦时|(?<![一-龥])度", summed=True),
         Unit("Wh", "wh", 1e-3, summed=True),
         Unit("MWh", "mwh|mw h|兆瓦时", 1e3, summed=True),
+        Unit("万kWh", "万 (?:kwh|千瓦时)", 1e4, summed=True),
         Unit("GWh", "gwh", 1e6, summed=True),
     ),
     "temperature": (
@@ -69,7 +70,7 @@ UNITS = {
     ),
     "price": (
         Unit("per MWh", "mwh|mw h|兆瓦时"),
-        Unit("per kWh", "kwh|kw h|千瓦时|度", 1e3),
+        Unit("per kWh", "kwh|kw h|千瓦时|(?<![一-龥])度", 1e3),
         Unit("cents per kWh", _CENTS, 10),
     ),
 }
@@ -95,8 +96,7 @@ def is_unit(cell: str) -> bool:
 
 
 def stated_unit(role: str, text: str) -> Unit | None:
-    # 温度 and 湿度 end in the character for a kilowatt-hour, and a percent sign is no word.
-    text = re.sub("[温湿]度", "", text).replace("%", " percent").replace("¢", " c")
+    text = text.replace("%", " percent").replace("¢", " c")
     found = [unit for unit in UNITS[quantity(role)] if has(text, unit.spelling)]
     return found[-1] if found else None
 

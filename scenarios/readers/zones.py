@@ -33,6 +33,7 @@ def zone_of(table: Table, header: str, stamps: Stamps, default: str) -> Zone:
     """The zone of a column's naive stamps: its header's, the section's, or the scenario's."""
     given = table.source.timezone
     zone, reason = Zone(given or default, bool(given)), "" if given else ", the scenario's zone"
+    stated = next((tz for names, tz in _HEADER_ZONES.items() if has(header, names)), None)
     if has(header, "utc|gmt"):
         shift = re.search(r"(?i)(?:utc|gmt) ?([-+])(\d\d?):?(\d\d)?", header)
         ahead = timedelta(0)
@@ -41,10 +42,9 @@ def zone_of(table: Table, header: str, stamps: Stamps, default: str) -> Zone:
                 hours=int(shift[2]) % 24, minutes=int(shift[3] or 0)
             )
         zone, reason = Zone(timezone(ahead), True), ", as the header says"
-    elif stated := next((tz for names, tz in _HEADER_ZONES.items() if has(header, names)), None):
-        # A section's UTC is meant for its other file; any other zone may be the more exact one.
-        if given in (None, "UTC"):
-            zone, reason = Zone(stated, False), ", as the header says"
+    # The section's zone may be the more exact one, or be meant for its other file.
+    elif stated and (not given or _winter_offset(given) != _winter_offset(stated)):
+        zone, reason = Zone(stated, False), ", as the header says"
     year = pd.Timestamp(stamps.wall.max()).year
     known = {pd.Timestamp(datetime(year, month, 1), tz=zone.tz).tzname() for month in (1, 7)}
     if foreign := stamps.zone_names - known:
@@ -78,25 +78,35 @@ def to_instants(
 def report_mismatch(table: Table, zone: Zone, finding: str, likely: str, outcome: str) -> None:
     """The file's clock changes are not the zone's: stop, unless the user chose that zone."""
     if not zone.decided:
-        raise table.error(f"{finding}. Name the file's zone, as in {setting('timezone', likely)}.")
+        raise table.error(
+            f"{finding[0].lower()}{finding[1:]}. Name the file's zone in its section, as in "
+            f'{setting("timezone", likely)}; "{zone.tz}" there insists on that zone.'
+        )
     table.notes.append(f'{finding}; {outcome}. Check `timezone`: "{likely}" would fit.')
 
 
-def fixed_zone(zone: Zone, at: pd.Timestamp) -> str:
+def _winter_offset(tz: str | tzinfo) -> timedelta:
+    return min(pd.Timestamp(2024, month, 1, tz=tz).utcoffset() or timedelta(0) for month in (1, 7))
+
+
+def fixed_zone(zone: Zone) -> str:
     """The name of the zone that keeps this one's winter time all year."""
-    offsets = [pd.Timestamp(at.year, month, 1, tz=zone.tz).utcoffset() for month in (1, 7)]
-    hours = round(min(offset or timedelta(0) for offset in offsets) / timedelta(hours=1))
+    hours = round(_winter_offset(zone.tz) / timedelta(hours=1))
     return f"Etc/GMT{-hours:+}" if hours else "UTC"
 
 
 def check_clock_changes(table: Table, wall: pd.DatetimeIndex, zone: Zone) -> None:
-    """Report a series that skips or repeats the very hour that another zone's clocks do."""
+    """Report a series that skips or repeats an hour as other clocks do, or not as the zone's."""
     counts = wall.floor("h").value_counts().sort_index()
     hours, count, usual = pd.DatetimeIndex(counts.index), counts.to_numpy(), counts.median()
     apart = np.diff(hours.asi8) // pd.Timedelta(hours=1).value
     whole = count == usual
     missing = hours[:-1][(apart == 2) & whole[:-1] & whole[1:]] + pd.Timedelta(hours=1)
     doubled = hours[1:-1][(count[1:-1] == 2 * usual) & whole[:-2] & whole[2:]]
+    single = hours[1:-1][_repeated(hours, zone.tz)[1:-1] & whole[1:-1]]
+    if len(single) and not _skipped(missing, zone.tz).any() and doubled.empty:
+        finding = f"It has {single[0]:%Y-%m-%d %H:%M} once, where the clocks of {zone.tz} repeat it"
+        report_mismatch(table, zone, finding, fixed_zone(zone), "the second pass is a gap")
     missing, doubled = missing[~_skipped(missing, zone.tz)], doubled[~_repeated(doubled, zone.tz)]
     if missing.empty and doubled.empty:
         return
