@@ -34,7 +34,8 @@ class Monitor:
     def __init__(self, world: World) -> None:
         self._world = world
         self.watch = Watch(world.grid, world.grid_settings, world.clock.step_minutes)
-        self._peak_kw = self._base_peak_kw = self._strain = -np.inf
+        self.base_kw = np.zeros(0)  # the feeder's demand without vehicles, at each step so far
+        self._peak_kw = self._strain = -np.inf
         self._loss_kwh = 0.0
 
     def check(self, span: Span, site_kw: np.ndarray) -> tuple[Flow, np.ndarray]:
@@ -47,7 +48,7 @@ class Monitor:
         )
 
         base_kw = span.demand.p_kw.sum(axis=1)
-        self._base_peak_kw = max(self._base_peak_kw, base_kw.max())
+        self.base_kw = np.concatenate([self.base_kw, base_kw])
         self._peak_kw = max(self._peak_kw, (base_kw + site_kw.sum(axis=1)).max())
         self._loss_kwh += flow.loss_kw.sum() * world.clock.step_h
 
@@ -62,7 +63,7 @@ class Monitor:
     def figures(self) -> dict[str, Any]:
         return {
             "peak_kw": float(self._peak_kw),
-            "base_peak_kw": float(self._base_peak_kw),
+            "base_peak_kw": float(self.base_kw.max()),
             "loss_kwh": float(self._loss_kwh),
             **self.watch.figures(),
         }
