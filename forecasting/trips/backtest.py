@@ -69,7 +69,7 @@ class Backtest:
         return {key: table.assign(model=name) for key, table in tables.items()}
 
     def arima(self) -> pd.DataFrame | None:
-        """Scores of the daily energy from the days complete at the bid; None if it can't be fitted."""
+        """Scores of the daily energy from the days complete at the bid, if it can be fitted."""
         log = self.log
         before = min(int((self.start_h - log.start_h) // 24), ARIMA_DAYS)
         if before < 21 or not find_spec("statsmodels"):

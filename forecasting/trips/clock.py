@@ -7,12 +7,14 @@ SLOTS half hours: those of a working day, then those of a weekend day.
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
+
+from feederfleet.forecasting.trips.compiled import kernel
 
 # Days turn when the fewest people drive, so that a return at 01:00 counts as late, not early.
 DAY_START_H = 4.0
 WEEK_H = 168.0
+YEAR_H = 365.25 * 24
 SLOT_H = 0.5
 DAY_SLOTS = 48
 SLOTS = 2 * DAY_SLOTS
@@ -24,8 +26,6 @@ EDGES_H = np.concatenate(
 )
 LENGTHS = len(EDGES_H) - 1
 WAIT_BINS = LENGTHS + SLOTS
-
-kernel = njit(cache=True, error_model="numpy", fastmath={"contract", "reassoc", "arcp", "nsz"})
 
 
 @register_jitable

@@ -216,8 +216,8 @@ def _fleet_tables(
             for key, table in backtest.tables(model, weights, seed).items():
                 parts[key].append(table)
     notes = [
-        f"The fleet's load is that of the {len(backtest.driver)} drivers active through "
-        f"{backtest.days} held-out days, charging at {CHARGER_KW} kW as soon as they plug in."
+        f"The fleet's load is that of the {len(backtest.driver)} drivers seen in the four weeks "
+        f"before {backtest.days} held-out days, charging at {CHARGER_KW} kW as soon as they plug in."
     ]
     if (arima := backtest.arima()) is None:
         notes.append("ARIMA is left out: it needs three earlier weeks and feederfleet[arima].")

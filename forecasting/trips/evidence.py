@@ -86,8 +86,8 @@ def findings(name: str, scores: pd.DataFrame, tables: Tables, trips: int) -> tup
         best = rivals.loc[rivals.r2_lead.idxmin()]
         verdict = "loses to it" if best.high < 0 else "beats it" if best.low > 0 else "ties with it"
         said.append(
-            f"For {target} the best baseline is {best.model} (R² {r2[best.model, target]:.2f}); the "
-            f"model {verdict}, by {best.r2_lead:+.3f} (95%: {best.low:+.3f} to {best.high:+.3f})."
+            f"For {target} the best baseline is {best.model} (R² {r2[best.model, target]:.2f}). "
+            f"The model {verdict}: {best.r2_lead:+.3f} (95%: {best.low:+.3f} to {best.high:+.3f})."
         )
     covered = tables["intervals"].set_index(["model", "target"]).coverage_80[name]
     said.append(
@@ -116,8 +116,8 @@ def _fleet_findings(name: str, tables: Tables) -> list[str]:
     ahead = tables["day_ahead"].set_index("model")
     change = ahead.loc[name] / ahead.loc["monte-carlo"] - 1
     return [
-        "Simulated for the same drivers, the mean daily load curve differs from the replayed one by "
-        f"{curve.kw.max() / curve.replayed_kw.max() - 1:+.0%} in peak and "
+        "Simulated for the same drivers, the mean daily load curve differs from the replayed one "
+        f"by {curve.kw.max() / curve.replayed_kw.max() - 1:+.0%} in peak and "
         f"{curve.kw.sum() / curve.replayed_kw.sum() - 1:+.0%} in energy.",
         "Forecast at noon the day before, the CRPS differs from Monte Carlo's by "
         f"{change.hourly_load_crps_kw:+.0%} for the fleet's hourly load and "

@@ -8,6 +8,7 @@ import numpy as np
 from feederfleet.errors import InputError
 from feederfleet.forecasting.cache import cached, fingerprint
 from feederfleet.forecasting.store import Stored
+from feederfleet.forecasting.trips.compiled import STAMP
 from feederfleet.forecasting.trips.log import Log, temperature_at
 from feederfleet.forecasting.trips.model import KIND, VERSION, TripModel
 from feederfleet.forecasting.trips.settings import TripModelSettings
@@ -22,7 +23,9 @@ def obtain_model(
     log = learnable(known)
     felt = temperature_at(temperature, log.stays.plug_in_h)
     anonymous = log.anonymous[log.stays.vehicle]
-    key = fingerprint(VERSION, *astuple(log.stays), anonymous, felt, log.unit, settings)
+    key = fingerprint(
+        VERSION, STAMP, astuple(log.stays), anonymous, felt, log.unit, log.dated, settings
+    )
 
     def fit() -> Stored:
         return fit_model(split_in_time(log, settings), temperature, settings, 0, progress).parts()

@@ -6,14 +6,25 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from feederfleet.forecasting.trips.clock import EDGES_H, LENGTHS, bin_of, exposure, slot_of
+from feederfleet.forecasting.trips.clock import (
+    EDGES_H,
+    LENGTHS,
+    WEEK_H,
+    YEAR_H,
+    bin_of,
+    exposure,
+    slot_of,
+)
 from feederfleet.forecasting.trips.log import Log
 from feederfleet.forecasting.trips.model import (
     AWAY,
     BINS,
     LAST_TRIP,
+    MEAN_TRIP,
     MEMORY,
     NEXT_TRIP,
+    ONE,
+    SEASON,
     STAY,
     USE,
     USE_BINS,
@@ -30,6 +41,8 @@ from feederfleet.forecasting.trips.training import DEVICE, seeded, train
 UNITS = 32
 RUN_LENGTH = 16
 RUNS_A_BATCH = 20
+# Drivers come and go, so the latest weeks count most; but last winter still counts.
+HALF_LIFE_H, OLD_SHARE = 6 * WEEK_H, 0.2
 RATE = 0.006
 L2, PATTERN_L2 = 0.001, 0.1
 # Added to every bin's share, so that one trip in a rare bin is not taken for a habit.
@@ -52,15 +65,16 @@ def fit_lstm(
     first_bins = np.array([STAY, STAY + LENGTHS, AWAY, AWAY + LENGTHS, USE])
     bins = (examples.bins + first_bins)[training & examples.has_trip]
     share = np.bincount(bins.ravel(), minlength=BINS) / len(bins) + RARE
+    unseen = ~examples.states[training, ONE:].any(0)
     rng = np.random.default_rng(seed)
     with seeded(seed):
-        network = TripNetwork(start, pattern, share, settings.units or UNITS).to(DEVICE)
+        network = TripNetwork(start, pattern, share, unseen, settings.units or UNITS).to(DEVICE)
         return train(
             network,
             _optimiser(network),
             TripNetwork.loss,
-            lambda: examples.batches(training, rng),
-            list(examples.batches(~training, rng)),
+            lambda: examples.batches(training, rng, HALF_LIFE_H if log.dated else np.inf),
+            list(examples.batches(~training, rng, np.inf)),
             settings.epochs,
             "Training the trip model",
             progress,
@@ -71,6 +85,8 @@ def counted_states(log: Log, start: Weights, temperature: np.ndarray) -> np.ndar
     """The state at each plug-in, with plain counts for habits and the next trip filled in."""
     counting = start._replace(spread=np.eye(BINS, dtype=np.float32))
     states = recall_rows(counting, log, temperature)[:, :MEMORY]
+    if not log.dated or np.ptp(log.stays.plug_in_h) < YEAR_H / 2:
+        states[:, SEASON:MEAN_TRIP] = 0  # too little of the year to learn its course
     states[log.trips, NEXT_TRIP:] = states[log.trips + 1, LAST_TRIP:NEXT_TRIP]
     return states
 
@@ -117,14 +133,18 @@ class Examples:
         of_row = np.tile(pattern, 2)[bins[1]]
         return cls(log, states, of_row, np.column_stack(bins), used.astype(np.float32), has_trip)
 
-    def batches(self, chosen: np.ndarray, rng: np.random.Generator) -> Iterator[Batch]:
-        """The chosen rows, cut at random into runs of one driver's stays."""
+    def batches(
+        self, chosen: np.ndarray, rng: np.random.Generator, half_life_h: float
+    ) -> Iterator[Batch]:
+        """The chosen rows, cut at random into runs of one driver's stays; old ones less often."""
         rows = np.flatnonzero(chosen)
         driver = self.log.stays.vehicle[rows]
         cut = (rows + rng.integers(RUN_LENGTH, size=driver[-1] + 1)[driver]) % RUN_LENGTH == 0
         first = np.flatnonzero(cut | (np.diff(driver, prepend=-1) != 0))
         length = np.diff(first, append=len(rows))
-        order = rng.permutation(len(first))
+        time_h = self.log.stays.plug_in_h[rows[first]]
+        chance = OLD_SHARE + (1 - OLD_SHARE) * 0.5 ** ((time_h.max() - time_h) / half_life_h)
+        order = rng.permutation(np.flatnonzero(rng.random(len(first)) < chance))
         for runs in np.array_split(order, -(-len(order) // RUNS_A_BATCH)):
             yield self.batch(rows[first[runs]], length[runs])
 

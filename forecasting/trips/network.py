@@ -90,8 +90,13 @@ class TripNetwork(nn.Module):
     visible: Tensor
     use_centres: Tensor
 
-    def __init__(self, start: Weights, pattern: np.ndarray, share: np.ndarray, units: int):
-        """start is the Monte Carlo model, and share the part of all trips in each of BINS."""
+    def __init__(
+        self, start: Weights, pattern: np.ndarray, share: np.ndarray, unseen: np.ndarray, units: int
+    ) -> None:
+        """start is the Monte Carlo model, and share the part of all trips in each of BINS.
+
+        unseen marks the inputs that training says nothing of, and that must count for nothing.
+        """
         super().__init__()
         self.pattern, self.use_edges = pattern, start.use_edges
         patterns, width, inputs = pattern.max() + 1, WIDTH, INPUTS + units
@@ -108,6 +113,7 @@ class TripNetwork(nn.Module):
         self.register_buffer("rarity", _tensor(1 / share))
         # Each network sees as much of the next trip as is drawn before it.
         visible = torch.ones(3, inputs)
+        visible[:, np.flatnonzero(unseen)] = 0
         for head in range(3):
             visible[head, NEXT_TRIP - ONE + head * MOMENT : INPUTS] = 0
         self.register_buffer("visible", visible)

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feederfleet.errors import InputError
-from feederfleet.forecasting.trips.clock import WEEK_H
+from feederfleet.forecasting.trips.clock import WEEK_H, YEAR_H
 from feederfleet.forecasting.trips.log import Log, date_of
 
-YEAR_H = 365.25 * 24
 SEASON_H = 6 * WEEK_H  # to either side of the run's date
 # A driver must be active for this long to be replayed in a longer run.
 LONG_ENOUGH_H = 8 * WEEK_H

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feederfleet.forecasting.trips.clock import end_at, kernel
+from feederfleet.forecasting.trips.clock import YEAR_H, end_at
+from feederfleet.forecasting.trips.compiled import kernel
 from feederfleet.forecasting.trips.driver import (
     Scratch,
     arrive,
@@ -15,13 +16,14 @@ from feederfleet.forecasting.trips.driver import (
     weigh_arrival,
     weigh_departure,
 )
-from feederfleet.forecasting.trips.log import Log, temperature_at
+from feederfleet.forecasting.trips.log import Log
 from feederfleet.forecasting.trips.model import (
     ANONYMOUS,
     MEAN_USE,
     MEMORY,
     NOVELTY,
     ONE,
+    SEASON,
     TEMPERATURE,
     Weights,
 )
@@ -36,7 +38,7 @@ class Present(NamedTuple):
     states: np.ndarray  # (any, state size)
     state: np.ndarray  # each vehicle's row of states
     last: np.ndarray  # (vehicles, 3): plug-in, plug-out and use of its latest stay, or NaN
-    weather_shift_h: np.ndarray  # the run's time less the time whose temperature applies
+    weather_shift_h: np.ndarray  # the run's time less the time whose temperature and season apply
 
 
 def columns_of(stays: Stays) -> np.ndarray:
@@ -67,7 +69,7 @@ def recall_rows(weights: Weights, log: Log, temperature: np.ndarray) -> np.ndarr
     """The driver's state at every plug-in of the log."""
     rows = np.arange(len(log.stays))
     states = recall(weights, log, log.stays.vehicle, rows, rows)
-    states[:, TEMPERATURE] = temperature_at(temperature, log.stays.plug_in_h)
+    _feel_all(states, temperature, log.stays.plug_in_h)
     return states
 
 
@@ -235,8 +237,15 @@ def _observe(
 
 @kernel
 def _feel(state: np.ndarray, temperature: np.ndarray, time_h: float) -> None:
-    day = int(time_h // 24)
+    day, angle = int(time_h // 24), 2 * np.pi / YEAR_H * time_h
     state[TEMPERATURE] = temperature[day] if 0 <= day < len(temperature) else 0.0
+    state[SEASON], state[SEASON + 1] = np.cos(angle), np.sin(angle)
+
+
+@kernel
+def _feel_all(states: np.ndarray, temperature: np.ndarray, time_h: np.ndarray) -> None:
+    for row in range(len(states)):
+        _feel(states[row], temperature, time_h[row])
 
 
 @kernel

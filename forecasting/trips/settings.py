@@ -15,7 +15,7 @@ class TripModelSettings(
     """A model written by `forecast trips`, used instead of fitting one."""
     units: int | None = Field(None, ge=2, le=1024)
     """Units of an LSTM layer; the preset's own if left out."""
-    epochs: int = Field(40, ge=1, le=10_000)
+    epochs: int = Field(60, ge=1, le=10_000)
     """The most passes over the log; training stops once validation no longer improves."""
     max_patterns: int = Field(15, ge=2, le=48)
     """The most departure patterns that K-means tries."""
