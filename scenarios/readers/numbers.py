@@ -85,16 +85,16 @@ def _decimal_mark(table: Table, header: str, cells: pd.Series) -> str:
     if doubtful.empty:
         return "."
     cell = doubtful.iloc[0]
-    # Only files separated by semicolons come from places where 1.234 may be a thousand.
-    if "." in cell and table.separator != ";":
-        return "."
     others = {
         _evident_mark(table.sample(other))
-        for other in table.headers
+        for other in table.headers[:20]
         if table.cells[other].dtype == TEXT and holds_numbers(table, other)
     } - {None}
     if len(others) == 1:
         return str(others.pop())
+    # 1.234 may be a thousand where cells stand between semicolons, or beside whole hundreds.
+    if "." in cell and table.separator != ";" and not cells.str.fullmatch(r"\d{3}").any():
+        return "."
     raise table.error(
         f'"{cell}" in {table.place(doubtful.index[0])} of "{header}" could be '
         f"{cell.replace(',', '.')} or {re.sub('[.,]', '', cell)}, and no other number decides. "

@@ -57,9 +57,10 @@ def test_a_meters_register_is_not_taken_for_energy_an_interval(refusal):
     assert "register" in refusal("load", text("kWh", np.arange(5000, 5048)))
 
 
+@pytest.mark.parametrize("separator", ";\t")
 @pytest.mark.parametrize("mark", ".,")
-def test_a_mark_that_could_group_thousands_needs_the_setting(read_text, refusal, mark):
-    written = text("load", [f"1{mark}234", "987", f"2{mark}500"], separator=";")
+def test_a_mark_that_could_group_thousands_needs_the_setting(read_text, refusal, mark, separator):
+    written = text("load", [f"1{mark}234", "987", f"2{mark}500"], separator=separator)
     assert f'decimal = "{mark}"' in refusal("load", written)
     assert read_text("load", written, decimal=mark).facts["max"] == 987
     assert read_text("load", written, decimal=",.".replace(mark, "")).facts["max"] == 2500
