@@ -7,12 +7,13 @@ from typing import Annotated
 import typer
 
 import feederfleet
-from feederfleet.cli import data, runs
+from feederfleet.cli import data, runs, studies
 from feederfleet.cli.terminal import say
 from feederfleet.errors import FeederfleetError, InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (runs.run, data.forecast, data.check, runs.init, runs.report):
+STUDIES = (studies.compare, studies.capacity, studies.sweep)
+for command in (runs.run, *STUDIES, data.forecast, data.check, runs.init, runs.report):
     app.command()(command)
 
 

@@ -6,7 +6,7 @@ Every study's summary holds what a run's says of its scenario (`description`, `n
 
 - `seeds`: how many seeds each variant ran on, counting up from `seed`
 - `confidence`: that of every interval and bound
-- `runs`: how many runs the study rests on; `errors`: a sentence for each way in which runs broke off
+- `runs`: how many runs it rests on; `errors`: a sentence for each way in which runs broke off
 - `pandapower_max_error_pu`: the referee's figure, for the worst steps of all runs
 
 `runs` tables have a column for each plain figure of a run's summary, and `error`, which is empty
@@ -23,7 +23,8 @@ class StoredComparison(StoredResult):
     """Strategies on the same days. The summary's kind is "comparison", and it also holds:
 
     - `vehicles`
-    - `folders`: by strategy, in order, the name of its full run folder for the first seed
+    - `folders`: by strategy, in order, the name of its full run folder for the first seed,
+      unless that run broke off
     - `baseline`: the strategy that differences and savings are measured from
     - `reference`: the row that is the aggregator with perfect foresight, or null
     - `forecasts`: the rows that differ only in their trip forecast; empty unless asked for
@@ -57,6 +58,7 @@ class StoredCapacity(StoredResult):
     """Hosting capacity. The summary's kind is "capacity", and it also holds all of capacity.json:
 
     - `risk`, `confidence`, `runs_per_level`, `top_vehicles` (the largest fleet tried), `criterion`
+    - `period`, a sentence on the days studied, and `holds_peak`: whether the load's peak is in them
     - `base_failed`: whether limits are broken with no vehicles; `base_failed_share` of the seeds;
       `base_band_needed`, the voltage band that would pass; `base_max_loading_percent`
     - `strategies`: a list with the following keys for each. The first's are also at the top level.

@@ -11,34 +11,29 @@ Summary = dict[str, Any]
 
 def comparison(summary: Summary, strategies: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
     rows = strategies.set_index("strategy")
-    baseline, reference = summary["baseline"], summary["reference"]
-    real = rows.drop(index=[reference] if reference else [])
-    broke = real.index[real["failed"] > 0]
-    fleet = f"With {counted(summary['vehicles'], 'vehicle')}"
-    if not len(broke):
-        sentences = [f"{fleet}, no strategy breaks a limit."]
-    elif len(broke) == len(real):
-        sentences = [f"{fleet}, every strategy breaks a limit."]
+    real = rows[(rows.index != summary["reference"]) & (rows["runs"] > 0)]
+    held, broke = real[real["failed"] == 0], real[real["failed"] > 0]
+    if len(held) and len(broke):
+        limits = f"break a limit under {listed(broke.index)}, but not under {listed(held.index)}"
     else:
-        held = real.index.drop(broke)
-        sentences = [f"{fleet}, the limits hold under {listed(held)}, but not {listed(broke)}."]
+        limits = f"break {'a' if len(broke) else 'no'} limit under {listed(real.index)}"
+    sentences = [f"The vehicles ({summary['vehicles']:,}) {limits}."]
     if rows["base_violation_steps"].max() > 0:
-        sentences[0] = "The network is outside its limits with no vehicles. " + sentences[0]
-
-    if len(cost := real["cost_per_kwh"].dropna()) > 1:
-        best = cost.idxmin()
-        unit = f"{summary['currency'] or ''} a kWh".strip()
-        text = f"The cheapest is {best}, at {cost[best]:.4f} {unit}"
-        gap = (
-            differences.set_index(["strategy", "figure"]).reindex([(best, "cost_per_kwh")]).iloc[0]
+        sentences = [
+            "The network is outside its limits with no vehicles. Only what they add counts here.",
+            *sentences,
+        ]
+    if len(real) > 1 and len(cost := (held if len(held) else real)["cost_per_kwh"].dropna()):
+        within = " that keeps the limits" * bool(len(held) and len(broke))
+        saving = _saving(str(cost.idxmin()), summary, rows, differences)
+        sentences.append(f"The cheapest{within} is {saving}.")
+    # A strategy that runs the batteries down has put off a part of its bill.
+    drawn_down = real["stored_change_kwh"].max() - real["stored_change_kwh"]
+    if len(lean := real.index[drawn_down > 0.1 * real["ev_energy_kwh"].max()]):
+        sentences.append(
+            f"Batteries gain up to {drawn_down.max():,.0f} kWh less under {listed(lean)}, so "
+            "compare the cost a kWh, not the bill."
         )
-        if pd.notna(gap["mean"]):
-            text += f": {-gap['mean']:.4f} less than {baseline}"
-        if pd.notna(gap["low"]):
-            text += f" ({-gap['high']:.4f} to {-gap['low']:.4f}, {_percent(summary)} interval)"
-        if best != baseline and pd.notna(share := rows.at[best, "saving_share"]):
-            text += f", which is {share:.0%} of what perfect foresight saves"
-        sentences.append(text + ".")
     if forecasts := summary["forecasts"]:
         missed_kwh = rows["extra_kwh"] + rows["unused_kwh"]
         parts = [f"{missed_kwh[name]:,.0f} kWh for {name}" for name in forecasts]
@@ -48,6 +43,20 @@ def comparison(summary: Summary, strategies: pd.DataFrame, differences: pd.DataF
     else:
         sentences.append(f"Figures are means over {summary['seeds']:,} seeds.")
     return sentences + _caveats(summary)
+
+
+def _saving(strategy: str, summary: Summary, rows: pd.DataFrame, differences: pd.DataFrame) -> str:
+    unit = f"{summary['currency'] or ''} a kWh".strip()
+    text = f"{strategy}, at {rows.at[strategy, 'cost_per_kwh']:.4f} {unit}"
+    own = (differences["strategy"] == strategy) & (differences["figure"] == "cost_per_kwh")
+    for gap in differences[own].dropna(subset="mean").to_dict("records"):
+        text += f": {abs(gap['mean']):.4f}"
+        if pd.notna(gap["high"]):
+            text += f" (give or take {gap['high'] - gap['mean']:.4f} at {_percent(summary)})"
+        text += f" {'less' if gap['mean'] <= 0 else 'more'} than {summary['baseline']}"
+    if (share := rows["saving_share"][strategy]) > 0:
+        text += f", which is {share:.0%} of what perfect foresight saves"
+    return text
 
 
 def capacity(summary: Summary, uprating: pd.DataFrame) -> list[str]:
@@ -72,7 +81,7 @@ def capacity(summary: Summary, uprating: pd.DataFrame) -> list[str]:
                 f"  With {what} made {row['factor']:g} times as large it takes "
                 f"{'at least ' * row['at_least']}{row['vehicles']:,}{then}."
             )
-    return sentences + _caveats(summary)
+    return [*sentences, summary["period"], *_caveats(summary)]
 
 
 def _base_failure(summary: Summary) -> str:
@@ -107,9 +116,10 @@ def _answer(answer: Summary, summary: Summary) -> str:
 
 def sweep(summary: Summary, means: pd.DataFrame) -> list[str]:
     variants = summary["variants"]
-    failed = means[(means["figure"] == "failed") & (means["mean"] > 0)]
+    failed = means[means["figure"] == "failed"]
+    clean = failed[(failed["mean"] == 0) & (failed["runs"] == summary["seeds"])]
     ran = f"Of {counted(len(variants), 'variant')} on {counted(summary['seeds'], 'seed')}"
-    sentences = [f"{ran}, {len(variants) - len(failed) or 'none'} kept the limits in every run."]
+    sentences = [f"{ran}, {len(clean) or 'none'} kept the limits in every run."]
     cost = means[means["figure"] == "cost_per_kwh"].dropna(subset="mean")
     if cost["mean"].nunique() > 1:
         low, high = cost.loc[cost["mean"].idxmin()], cost.loc[cost["mean"].idxmax()]
@@ -121,7 +131,7 @@ def sweep(summary: Summary, means: pd.DataFrame) -> list[str]:
 
 
 def listed(items: Any) -> str:
-    *others, last = items
+    *others, last = list(items) or ["none"]
     return f"{', '.join(others)} and {last}" if others else last
 
 

@@ -1,0 +1,126 @@
+"""Studies of many runs.
+
+All of them take `workers`, a number of processes on this machine, or `cluster`, a Dask scheduler's
+address or a `Client`. With neither, they start a process a core if the study is long enough to gain
+by it. The results are the same. A study that was stopped goes on from its finished runs.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from feederfleet.api.progress import progress_bars
+from feederfleet.api.results import (
+    CapacityResult,
+    ComparisonResult,
+    R,
+    RunResult,
+    SweepResult,
+    produce,
+)
+from feederfleet.api.runs import ScenarioLike, as_scenario
+from feederfleet.scenarios.studies.capacity import Capacity, default_strategies
+from feederfleet.scenarios.studies.compare import Comparison
+from feederfleet.scenarios.studies.executor import Executor
+from feederfleet.scenarios.studies.labels import Strategies, by_strategy
+from feederfleet.scenarios.studies.question import Question
+from feederfleet.scenarios.studies.study import Study
+from feederfleet.scenarios.studies.sweep import Sweep
+from feederfleet.sim.engine import Progress
+
+
+def compare(
+    scenario: ScenarioLike = None,
+    *,
+    strategies: Strategies | None = None,
+    seeds: int = 1,
+    reference: bool | None = None,
+    forecasts: bool = False,
+    workers: int | None = None,
+    cluster: Any = None,
+    out: str | Path | None = None,
+    progress: bool | Progress = True,
+) -> ComparisonResult:
+    """Run strategies on the same days: names or objects, or a mapping from labels to them.
+
+    By default they are the four built-in ones and the scenario's own. `reference` adds the
+    aggregator with perfect foresight; unset, it does so if the aggregator is among them.
+    `forecasts` replays the trip log, and sets bids from both trip models and from hindsight beside
+    the strategies, which are then by default uncontrolled alone.
+    """
+    plan = Comparison.of(as_scenario(scenario), strategies, seeds, reference, forecasts)
+    return _conduct(ComparisonResult, plan, workers, cluster, out, progress)
+
+
+def capacity(
+    scenario: ScenarioLike = None,
+    *,
+    strategies: Strategies | None = None,
+    risk: float = 0.05,
+    confidence: float = 0.95,
+    runs: int | None = None,
+    max_penetration: float = 2.0,
+    uprate: int = 3,
+    uprate_factor: float = 1.5,
+    workers: int | None = None,
+    cluster: Any = None,
+    out: str | Path | None = None,
+    progress: bool | Progress = True,
+) -> CapacityResult:
+    """Find the largest fleet whose chance of failure is at most `risk`, with `confidence`.
+
+    `runs` is the number of seeds at each level; unset, the fewest that can show the risk.
+    Strategies are by default uncontrolled and least-laxity, led by the scenario's own unless that
+    is the aggregator. Up to `uprate` of the limiting elements are each tried `uprate_factor` times
+    as large.
+    """
+    chosen = as_scenario(scenario)
+    rows = by_strategy(chosen, default_strategies(chosen) if strategies is None else strategies)
+    question = Question.checked(
+        len(rows), risk, confidence, runs, max_penetration, uprate, uprate_factor
+    )
+    return _conduct(
+        CapacityResult, Capacity(chosen, rows, question), workers, cluster, out, progress
+    )
+
+
+def sweep(
+    scenario: ScenarioLike = None,
+    vary: Mapping[str, Iterable[Any]] | None = None,
+    *,
+    seeds: int = 1,
+    workers: int | None = None,
+    cluster: Any = None,
+    out: str | Path | None = None,
+    progress: bool | Progress = True,
+) -> SweepResult:
+    """Run every combination of values, by dotted key, on the same seeds.
+
+    >>> sweep(None, {"fleet.penetration": [0.2, 0.6], "fleet.charger_kw": [11, 22]}, seeds=10)
+    """
+    plan = Sweep.of(as_scenario(scenario), vary or {}, seeds)
+    return _conduct(SweepResult, plan, workers, cluster, out, progress)
+
+
+def _conduct(
+    kind: type[R],
+    plan: Comparison | Capacity | Sweep,
+    workers: int | None,
+    cluster: Any,
+    out: str | Path | None,
+    progress: bool | Progress,
+) -> R:
+    replaces = None if out is None else Path(out).expanduser()
+    with closing(Executor(workers, cluster)) as executor, progress_bars(progress) as show:
+        study = Study(executor, replaces, show)
+
+        def fill(folder: Path) -> None:
+            plan.write(study, folder)
+            if out is not None:
+                for run in sorted(folder.glob("*/")):
+                    RunResult(run).report()
+
+        result = produce(kind, out, fill)
+    study.journal.clear()
+    return result

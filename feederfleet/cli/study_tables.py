@@ -1,0 +1,69 @@
+"""The studies' tables as the terminal shows them, in 80 columns."""
+
+import pandas as pd
+
+from feederfleet.api.results import ComparisonResult, SweepResult
+
+_COMPARED = {
+    "violation_steps": ("Violated steps", ",.{}f"),
+    "max_loading_percent": ("Top loading, %", ",.0f"),
+    "min_vm_pu": ("Low voltage, pu", ".3f"),
+    "peak_kw": ("Peak, kW", ",.0f"),
+    "ev_energy_kwh": ("Energy, kWh", ",.0f"),
+    "shortfall_kwh": ("Shortfall, kWh", ",.1f"),
+    "stored_change_kwh": ("Batteries, kWh", "+,.0f"),
+    "mean_soc": ("Final charge", ".0%"),
+    "energy_cost": ("Bill", ",.2f"),
+    "day_ahead_cost": ("  day ahead", ",.2f"),
+    "real_time_cost": ("  real time", ",.2f"),
+    "unused_cost": ("  unused bid", ",.2f"),
+    "uncharged_cost": ("Uncharged cost", ",.2f"),
+    "cost_per_kwh": ("Cost a kWh", ".4f"),
+    "saving_share": ("Saving captured", ".0%"),
+}
+_BIDS = {"extra_kwh": ("Extra, kWh", ",.0f"), "unused_kwh": ("Unused, kWh", ",.0f")}
+_SWEPT = {
+    "failed": ("failed", ".0%"),
+    "peak_kw": ("peak kW", ",.0f"),
+    "min_vm_pu": ("lowest pu", ".3f"),
+    "shortfall_kwh": ("short kWh", ",.1f"),
+    "cost_per_kwh": ("cost a kWh", ".4f"),
+}
+
+
+def comparison_table(result: ComparisonResult) -> pd.DataFrame:
+    """A column a strategy, since there are fewer of them than figures."""
+    summary, means = result.summary, result.strategies.set_index("strategy")
+    several = summary["seeds"] > 1
+    rows = {
+        title: [_number(value, style.format(int(several))) for value in means[name]]
+        for name, (title, style) in (_COMPARED | (_BIDS if summary["forecasts"] else {})).items()
+        if means[name].notna().any()
+    }
+    if several and len(means) > 1:
+        gaps = result.differences.query("figure == 'cost_per_kwh'").set_index("strategy")
+        gaps = gaps.reindex(means.index)
+        rows["  over baseline"] = [_number(value, "+.4f") for value in gaps["mean"]]
+        rows["  give or take"] = [_number(value, ".4f") for value in gaps["high"] - gaps["mean"]]
+    table = pd.DataFrame.from_dict(rows, orient="index", columns=means.index)
+    table.columns = [label.replace("-", "-\n") if len(label) > 8 else label for label in table]
+    return table.reset_index(names="")
+
+
+def sweep_table(result: SweepResult) -> pd.DataFrame:
+    """A row a variant, with each mean give or take its interval."""
+    keys = list(result.summary["varied"])
+    means = result.means.set_index("variant")
+    table = means[keys].groupby(level=0, sort=False).first().astype(str)
+    table.columns = [key.replace(".", ".\n") for key in keys]
+    for name, (title, style) in _SWEPT.items():
+        own = means[means["figure"] == name]
+        table[title] = [
+            _number(mean, style) + (f" ±{half:{style}}" if half >= 0 and name != "failed" else "")
+            for mean, half in zip(own["mean"], own["high"] - own["mean"], strict=True)
+        ]
+    return table
+
+
+def _number(value: float, style: str) -> str:
+    return "-" if pd.isna(value) else format(value, style)

@@ -1,0 +1,44 @@
+"""Naming the strategies of a study."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from feederfleet.agents.strategies import strategy_name
+from feederfleet.errors import InputError
+from feederfleet.scenarios.schema import Scenario
+
+Strategies = Iterable[Any] | Mapping[str, Any]
+
+
+def by_strategy(scenario: Scenario, strategies: Strategies) -> dict[str, Scenario]:
+    """The scenario under each strategy, by a distinct label: its key in a mapping, or its name."""
+    if isinstance(strategies, Mapping):
+        names, chosen = [str(name) for name in strategies], list(strategies.values())
+    else:
+        alone = isinstance(strategies, str) or not isinstance(strategies, Iterable)
+        chosen = [strategies] if alone else list(strategies)
+        names = [strategy_name(strategy) for strategy in chosen]
+    if not chosen:
+        raise InputError("--strategies names none; give one or more, as in uncontrolled,off-peak.")
+    return {
+        label: scenario.with_values({"charging.strategy": strategy})
+        for label, strategy in zip(distinct(names), chosen, strict=True)
+    }
+
+
+def folder_names(labels: Iterable[str]) -> list[str]:
+    """Names that stay inside the result's folder, and that none of its files has."""
+    return distinct(re.sub(r"\W+", "-", label)[:60].strip("-") or "strategy" for label in labels)
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    """The names, with repeats numbered. Some file systems don't tell letter cases apart."""
+    taken: dict[str, str] = {}
+    for name in names:
+        free, number = name, 1
+        while free.casefold() in taken:
+            number += 1
+            free = f"{name}-{number}"
+        taken[free.casefold()] = free
+    return list(taken.values())
