@@ -25,13 +25,16 @@ def build_circuit(network: Network, phases: int) -> Circuit:
     net.load["scaling"] = 0.0
     try:
         with warnings.catch_warnings(action="ignore"):
-            cases = _balanced_case(net) if phases == 1 else _sequence_cases(net)
+            (pp.runpp if phases == 1 else pp.runpp_3ph)(net, numba=False)
     except Exception as error:  # pandapower reports bad data with errors of every type
         raise InputError(
             f"grid.network: pandapower can't solve it even without load ({error!r}). "
             "pandapower.diagnostic(net) shows what to mend."
         ) from error
+    cases = [net._ppc["internal"]] if phases == 1 else sequence_cases(net)
     positive = cases[phases // 2]
+    if "V" not in positive:  # pandapower had nothing to solve
+        raise InputError("grid.network has no bus apart from its sources. Connect one by a line.")
     nodes = len(positive["bus"])
     held = np.zeros(phases * nodes, bool)
     held[phases // 2 * nodes + positive["ref"]] = True
@@ -69,14 +72,8 @@ def line_ratings_a(network: Network) -> np.ndarray:
     return (1000 * line.max_i_ka * line.df * line.parallel).to_numpy(float)
 
 
-def _balanced_case(net: pp.pandapowerNet) -> list[dict[str, Any]]:
-    pp.runpp(net, numba=False, lightsim2grid=False)
-    return [net._ppc["internal"]]
-
-
-def _sequence_cases(net: pp.pandapowerNet) -> list[dict[str, Any]]:
-    """The zero, positive and negative sequence networks, as runpp_3ph builds them."""
-    pp.runpp_3ph(net, numba=False)
+def sequence_cases(net: pp.pandapowerNet) -> list[dict[str, Any]]:
+    """The zero, positive and negative sequence networks, as runpp_3ph left them."""
     positive = net._ppc1["internal"]
     cases = []
     for case in (net._ppc0, net._ppc1, net._ppc2):

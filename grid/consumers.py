@@ -98,6 +98,14 @@ def gather_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Con
     p_kw, q_kvar = by_bus(loads.p_kw), by_bus(loads.q_kvar)
     if not p_kw.any() and not homes.any():
         notes.append(NO_LOAD)
+    if (roofs := settings.solar).share:
+        peak_kw = roofs.share * roofs.peak_kw * homes.sum()
+        notes.append(f"Rooftop solar of {peak_kw:,.0f} kW is spread over the buses by their homes.")
+    phase_notes = []
+    if "delta" in set(loads.type):
+        phase_notes.append("Delta-connected loads are solved as wye.")
+    if "asymmetric_sgen" in set(rows.table):
+        phase_notes.append("Generation divides among the phases as its bus's load does.")
     return Consumers(
         homes=by_bus(homes).astype(np.int64),
         connected=np.bincount(rows.position, minlength=len(buses)) > 0,
@@ -108,9 +116,7 @@ def gather_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Con
         q_share=shares("q", q_kvar),
         profiles=profiles,
         notes=(*homes_note, *notes),
-        phase_notes=("Delta-connected loads are solved as wye.",)
-        if "delta" in set(loads.type)
-        else (),
+        phase_notes=tuple(phase_notes),
     )
 
 

@@ -7,7 +7,7 @@ from feederfleet.grid.demand import Demand
 from feederfleet.grid.flow import Flow, Sites
 from feederfleet.grid.kernels import State, compiled
 from feederfleet.grid.limits import WORSE_PU
-from feederfleet.grid.linear import linearise, zones
+from feederfleet.grid.linear import linearise
 from feederfleet.grid.model import Grid
 from feederfleet.grid.settings import GridSettings
 from feederfleet.grid.standards import ROUNDING, voltage_limits
@@ -26,13 +26,13 @@ class Guard:
         self, grid: Grid, settings: GridSettings, sites: Sites, max_kw: np.ndarray
     ) -> None:
         self.grid, self.sites = grid, sites
-        limits = voltage_limits(
+        self.band = voltage_limits(
             settings.criterion, settings.voltage_band, grid.network.vn_kv, grid.three_phase
         )
-        self.rows = linearise(grid, settings, limits, sites, max_kw)
+        self.rows = linearise(grid, settings, self.band, sites, max_kw)
         self.coefficients, self.names = self.rows.coefficients, self.rows.names
         self.columns = sparse.csc_array(self.coefficients)
-        self.bus_zone, self.branch_zone = zones(grid)
+        self.bus_zone, self.branch_zone = grid.zones
         self.site_zone = self.bus_zone[sites.bus]
         self.zones = int(grid.circuit.zone.max()) + 1
 
@@ -71,9 +71,9 @@ class Window:
         its minimum becomes 0. The result passes `allows` unless the floors alone don't.
         """
         guard, rows, columns = self._guard, self._guard.rows, self._guard.columns
-        site = np.ascontiguousarray(site, np.int64)
-        asked_kw = np.ascontiguousarray(asked_kw, float)
-        minimum_kw = np.ascontiguousarray(minimum_kw, float)
+        site = np.array(site, np.int64)
+        asked_kw = np.array(asked_kw, float)
+        minimum_kw = np.array(minimum_kw, float)
         floor_kw = np.minimum(floor_kw, asked_kw)
         # Start from the unshaded rows, which promise too much, and back off by what AC shows.
         full_kw = self.headroom_kw[step] / rows.shading
@@ -111,7 +111,7 @@ class Window:
         return self._guard.grid.state(self._base[step : step + 1], self._guard.sites, site_kw[None])
 
     def _strain(self, state: State, before: State, step: int) -> np.ndarray:
-        guard, limits = self._guard, self._guard.rows.limits
+        guard, limits = self._guard, self._guard.band
         strain = np.zeros(guard.zones)
         if not before.solved[step]:
             return strain + np.inf

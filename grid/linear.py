@@ -5,22 +5,39 @@ far the base load leaves it from that side. Limits that rise and fall together s
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from feederfleet.errors import InputError
 from feederfleet.grid.consumers import PHASES
-from feederfleet.grid.demand import Demand, extreme_demand
+from feederfleet.grid.demand import extreme_demand
 from feederfleet.grid.flow import NO_SITES, Sites
 from feederfleet.grid.kernels import State, compiled
 from feederfleet.grid.model import Grid
+from feederfleet.grid.sensitivity import sensitivities
 from feederfleet.grid.settings import GridSettings
 from feederfleet.grid.standards import VoltageLimits
 
-PROBES_AT_ONCE = 256
-MOST_COEFFICIENTS = 250_000_000
-# A current's rows are shaded for voltages down to this, or to the limit if that is higher.
+# A current's row is shaded for voltages down to this at most, however wide the band.
 LOWEST_SHADING_PU = 0.9
+
+
+class Limits(NamedTuple):
+    """Single limits, and the band that those on voltages refer to."""
+
+    quantity: np.ndarray
+    sign: np.ndarray  # 1 where the limit is above, -1 below
+    low_pu: np.ndarray
+    high_pu: np.ndarray
+
+    def take(self, some: np.ndarray) -> "Limits":
+        return self._replace(quantity=self.quantity[some], sign=self.sign[some])
+
+    def margins(self, state: State, scale: np.ndarray, row: np.ndarray) -> np.ndarray:
+        """The smallest scaled margin among each row's limits, (steps, rows)."""
+        margins = np.full((len(state.solved), row.max(initial=-1) + 1), np.inf)
+        _tightest(state, self, scale, row, margins)
+        return margins
 
 
 @dataclass(frozen=True)
@@ -30,131 +47,81 @@ class Rows:
     coefficients: np.ndarray  # (rows, sites)
     names: tuple[str, ...]
     zone: np.ndarray  # (rows,)
-    shading: np.ndarray  # (rows,) the part of the linear headroom that AC power flow bears out
-    # For each limit that can bind:
-    row: np.ndarray
-    quantity: np.ndarray  # among all voltages and then all currents, phase by phase
-    sign: np.ndarray
-    kw: np.ndarray  # the headroom that a unit of its margin gives
-    limits: VoltageLimits
+    shading: np.ndarray  # (rows,) the part of the linear headroom that is sure to be there
+    limits: Limits
+    row: np.ndarray  # (limits,)
+    kw: np.ndarray  # (limits,) the headroom that a unit of margin gives
 
     def headroom_kw(self, state: State) -> np.ndarray:
-        headroom = np.full((len(state.solved), len(self.names)), np.inf)
-        low, high = self.limits.low_pu, self.limits.high_pu
-        _tightest(state, low, high, self.quantity, self.sign, self.kw, self.row, headroom)
-        return headroom
+        return self.limits.margins(state, self.kw, self.row)
 
 
 def linearise(
-    grid: Grid, settings: GridSettings, limits: VoltageLimits, sites: Sites, max_kw: np.ndarray
+    grid: Grid, settings: GridSettings, band: VoltageLimits, sites: Sites, max_kw: np.ndarray
 ) -> Rows:
     network, phases = grid.network, grid.circuit.phases
-    buses, branches = len(network.buses), len(network.branches)
-    slopes, idle = _slopes(grid, sites)
-    voltages = phases * buses
-    shading = np.full(len(slopes), (max(limits.low_pu.min(), LOWEST_SHADING_PU) / idle) ** 2)
-    shading[:voltages] = (limits.low_pu.min() / idle) ** 2
-    shading = np.minimum(shading, 0.99)
-
-    # Keep the limits that all chargers together could reach, at the extremes of the base load.
-    quantity = np.tile(np.arange(len(slopes)), 2)
-    sign = np.repeat([1, -1], len(slopes))
-    max_kw = np.asarray(max_kw, np.float32)
-    rise = np.maximum(slopes, 0) @ max_kw
-    reach = np.r_[rise, rise - slopes @ max_kw] / shading[quantity]
+    slopes, idle_pu = sensitivities(grid, sites)
+    count, voltages = len(slopes), phases * len(network.buses)
+    limits = Limits(
+        np.tile(np.arange(count), 2), np.repeat([1, -1], count), band.low_pu, band.high_pu
+    )
     extremes = grid.batch_state(extreme_demand(network, settings), NO_SITES, np.zeros((2, 0)))
-    margin = np.full((2, len(sign)), np.inf)
-    each, ones = np.arange(len(sign)), np.ones(len(sign))
-    _tightest(extremes, limits.low_pu, limits.high_pu, quantity, sign, ones, each, margin)
-    steepest = np.r_[slopes.max(axis=1, initial=0), -slopes.min(axis=1, initial=0)]
-    rated = np.r_[np.ones(voltages, bool), np.tile(network.rated, phases)][quantity]
-    # A slope that moves its limit by nothing, or is tiny beside the other way's, is rounding.
-    real = (steepest > 1e-3 * np.roll(steepest, len(slopes))) & (steepest > 0)
-    kept = np.flatnonzero(rated & real & (reach > margin.min(axis=0)))
-    quantity, sign = quantity[kept], sign[kept]
-    slopes = np.maximum(slopes[quantity] * sign[:, None].astype(np.float32), 0)
+    margin = limits.margins(extremes, np.ones(2 * count), np.arange(2 * count)).min(axis=0)
+    rise = np.maximum(slopes, 0) @ np.asarray(max_kw, np.float32)
+    fall = rise - slopes @ np.asarray(max_kw, np.float32)
 
-    leader = _leaders(grid, quantity, sign, slopes)
-    steepest = steepest[kept][leader].astype(float)
+    # As the voltage sags, a kW takes more current, and so does all the other load.
+    lowest_pu = max(band.low_pu.min(), (extremes.vm_pu[0].ravel() - fall[:voltages]).min())
+    sag_pu = np.where(limits.quantity < voltages, lowest_pu, max(lowest_pu, LOWEST_SHADING_PU))
+    shading = np.minimum((sag_pu / idle_pu) ** 2, 0.99)
+
+    steepest = np.r_[slopes.max(axis=1, initial=0), -slopes.min(axis=1, initial=0)].astype(float)
+    real = steepest > 1e-3 * np.roll(steepest, count)  # else it is the other side's rounding
+    rated = np.r_[np.ones(voltages, bool), np.tile(network.rated, phases)][limits.quantity]
+    binds = np.flatnonzero(rated & real & (np.r_[rise, fall] > shading * margin))
+    limits, shading, margin = limits.take(binds), shading[binds], margin[binds]
+    slopes = np.maximum(slopes[limits.quantity] * limits.sign[:, None].astype(np.float32), 0)
+
+    leader = _leaders(grid, limits, slopes)
+    steepest = steepest[binds][leader]
+    leaders = np.unique(leader)
+    leaders = leaders[np.argsort((margin / steepest)[leaders])]  # the tightest names its row
     # Rounding hides the losses that set otherwise equal rows apart; the shading covers them.
-    steps = np.where(quantity < voltages, 1000, 100)
-    first_of: dict[bytes, int] = {}
-    patterns = {}
-    first = np.zeros(len(kept), np.int64)
-    for limit in np.unique(leader)[
-        np.argsort((margin.min(axis=0)[kept] / steepest)[np.unique(leader)])
-    ]:
-        pattern = (
-            np.round(slopes[limit] * (steps[limit] / steepest[limit])).astype(float) / steps[limit]
-        )
-        first[limit] = first_of.setdefault(pattern.tobytes(), limit)
-        patterns[first[limit]] = pattern
-    firsts, row = np.unique(first[leader], return_inverse=True)
+    grain = np.where(limits.quantity[leaders] < voltages, 1000, 100)[:, None]
+    patterns = np.round(slopes[leaders] / steepest[leaders, None] * grain) / grain
+    rows: dict[bytes, int] = {}
+    row = np.zeros(len(binds), np.int64)
+    row[leaders] = [rows.setdefault(pattern.tobytes(), len(rows)) for pattern in patterns]
+    _, firsts = np.unique(row[leaders], return_index=True)
 
-    labels = [f"bus {bus}" for bus in network.buses], network.branch_labels
-    names = []
-    for index in quantity[firsts]:
-        is_current = int(index >= voltages)
-        phase, element = divmod(index - is_current * voltages, (buses, branches)[is_current])
-        names.append(
-            labels[is_current][element] + (f" phase {PHASES[phase]}" if phases > 1 else "")
-        )
-    bus_zone, branch_zone = zones(grid)
+    named = limits.quantity[leaders[firsts]]
     return Rows(
-        coefficients=np.array([patterns[limit] for limit in firsts]).reshape(
-            len(firsts), len(max_kw)
-        ),
-        names=tuple(names),
-        zone=np.r_[np.tile(bus_zone, phases), np.tile(branch_zone, phases)][quantity[firsts]],
-        shading=shading[quantity[firsts]],
-        row=row,
-        quantity=quantity,
-        sign=sign,
-        kw=shading[quantity] / steepest,
+        coefficients=patterns[firsts],
+        names=tuple(_name(grid, quantity) for quantity in named),
+        zone=np.concatenate([np.tile(zone, phases) for zone in grid.zones])[named],
+        shading=shading[leaders[firsts]],
         limits=limits,
+        row=row[leader],
+        kw=shading / steepest,
     )
 
 
-def zones(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """The zone of each bus and of each branch."""
-    circuit = grid.circuit
-    ends = circuit.zone[circuit.end_nodes[circuit.first_end]]
-    return circuit.zone[circuit.bus_node], ends.max(axis=1)
+def _name(grid: Grid, quantity: int) -> str:
+    network = grid.network
+    voltages = grid.circuit.phases * len(network.buses)
+    if quantity < voltages:
+        phase, bus = divmod(quantity, len(network.buses))
+        element = f"bus {network.buses[bus]}"
+    else:
+        phase, branch = divmod(quantity - voltages, len(network.branches))
+        element = network.branch_labels[branch]
+    return f"{element} phase {PHASES[phase]}" if grid.three_phase else element
 
 
-def _slopes(grid: Grid, sites: Sites) -> tuple[np.ndarray, float]:
-    """What a kW at each site adds to each quantity without load, and the voltage it is drawn at."""
-    count, buses = len(sites.bus), len(grid.network.buses)
-    quantities = grid.circuit.phases * (buses + len(grid.network.branches))
-    if quantities * count > MOST_COEFFICIENTS:
-        raise InputError(
-            f"Managed charging at {count:,} sites on {buses:,} buses needs too much memory. "
-            "Study a part of the network, or charge uncontrolled."
-        )
-    slopes = np.empty((quantities, count), np.float32)
-    idle_pu = 0.0 if count else 1.0
-    for start in range(0, count, PROBES_AT_ONCE):
-        some = slice(start, start + PROBES_AT_ONCE)
-        bus = sites.bus[some]
-        # Small enough to be linear, and large enough to stand out from rounding.
-        probe_kw = 0.1 * grid.network.vn_kv[bus] ** 2
-        nothing = np.zeros((len(bus) + 1, buses))
-        ev_kw = np.eye(len(bus) + 1, len(bus)) * probe_kw
-        state = grid.batch_state(Demand(nothing, nothing), Sites(bus, sites.phase[some]), ev_kw)
-        changes = []
-        for values in (state.vm_pu, state.forward_percent):
-            change = (values[:-1] - values[-1]).reshape(len(bus), -1)
-            size = np.abs(change)
-            changes.append(change * (size > 1e-6 * size.max(axis=1, keepdims=True, initial=1e-7)))
-        slopes[:, some] = np.hstack(changes).T / probe_kw
-        idle_pu = max(idle_pu, state.vm_pu[-1][:, bus].max())
-    return slopes, idle_pu
-
-
-def _leaders(grid: Grid, quantity: np.ndarray, sign: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+def _leaders(grid: Grid, limits: Limits, slopes: np.ndarray) -> np.ndarray:
     """For each limit, the one whose row it can share: a voltage follows a neighbour's, further
     along a line, that every site moves at least as much."""
-    circuit = grid.circuit
+    circuit, quantity, sign = grid.circuit, limits.quantity, limits.sign
     buses, nodes = len(circuit.bus_node), len(circuit.zone)
     voltage = np.flatnonzero(quantity < circuit.phases * buses)
     phase, bus = np.divmod(quantity[voltage], buses)
@@ -181,16 +148,9 @@ def _follow(slopes: np.ndarray, pairs: np.ndarray, leader: np.ndarray) -> None:
 
 @compiled
 def _tightest(
-    state: State,
-    low_pu: np.ndarray,
-    high_pu: np.ndarray,
-    quantity: np.ndarray,
-    sign: np.ndarray,
-    scale: np.ndarray,
-    row: np.ndarray,
-    out: np.ndarray,
+    state: State, limits: Limits, scale: np.ndarray, row: np.ndarray, out: np.ndarray
 ) -> None:
-    """Lower each row of `out` to the smallest scaled margin among its limits."""
+    quantity, sign, low_pu, high_pu = limits
     vm_pu, loading, forward = state.vm_pu, state.loading_percent, state.forward_percent
     steps, phases, buses = vm_pu.shape
     for limit in range(len(quantity)):

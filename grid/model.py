@@ -40,6 +40,13 @@ class Grid:
     def three_phase(self) -> bool:
         return self.circuit.phases == 3
 
+    @cached_property
+    def zones(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each bus, and each branch, its part of the network. Parts meet only at sources."""
+        circuit = self.circuit
+        ends = circuit.zone[circuit.end_nodes[circuit.first_end]]
+        return circuit.zone[circuit.bus_node], ends.max(axis=1)
+
     def solve(self, base: Demand, sites: Sites = NO_SITES, ev_kw: np.ndarray | None = None) -> Flow:
         """The flow at each step, with ev_kw (steps, sites) on top of the base demand."""
         if ev_kw is None:
@@ -125,7 +132,7 @@ def build_grid(network: Network, settings: GridSettings, *, single_phase: bool) 
         settings.power_flow == "auto" and unbalanced
     )
     unmodelled = _unmodelled(network.net)
-    notes = []
+    notes: list[str] = []
     if three_phase:
         if unmodelled or len(network.transformers3w):
             raise InputError(

@@ -16,11 +16,11 @@ class SolarSettings(
 ):
     """Rooftop solar, and the generators that a network brings."""
 
-    share: float = Field(0.0, ge=0, le=1)
+    share: float = Field(default=0.0, ge=0, le=1)
     """The share of homes with panels, spread evenly over the buses."""
-    peak_kw: float = Field(5.0, gt=0, le=1000)
+    peak_kw: float = Field(default=5.0, gt=0, le=1000)
     """Each roof's rated power."""
-    performance_ratio: float = Field(0.85, gt=0, le=1)
+    performance_ratio: float = Field(default=0.85, gt=0, le=1)
     """Output at 1,000 W/m² of irradiance, as a share of rated power."""
     profile: Path | None = None
     """A file of output over time, for roofs and generators. Without it, roofs follow irradiance."""
@@ -35,7 +35,7 @@ class GridSettings(
 
     network: Any = "feeder21"
     """Either feeder21, feeder21-mv, a pandapower file, pandapower:NAME or simbench:CODE."""
-    voltage_band: float = Field(0.05, gt=0, le=0.5)
+    voltage_band: float = Field(default=0.05, gt=0, le=0.5)
     """How far a voltage may stray from nominal, per unit."""
     criterion: Criterion = "band"
     """The voltage limits that count as violations: voltage_band, or those of a standard."""
@@ -45,7 +45,7 @@ class GridSettings(
     """With "auto", each phase is solved if there are single-phase chargers or asymmetric loads."""
     homes_column: str | None = None
     """The column of the load table that counts each load's homes. By default "homes", if any."""
-    home_kw: float = Field(1.94, gt=0, le=1000)
+    home_kw: float = Field(default=1.94, gt=0, le=1000)
     """The rated load that makes one home, where no column counts them."""
     non_residential: tuple[int | str, ...] = ()
     """Loads without homes: indices, or patterns for their name or type such as "Shop*"."""

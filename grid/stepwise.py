@@ -5,12 +5,16 @@ import warnings
 
 import numpy as np
 import pandapower as pp
+from pandapower.auxiliary import sequence_to_phase
+from pandapower.pypower.idx_bus import VA, VM
 
+from feederfleet.grid.circuit import sequence_cases
 from feederfleet.grid.consumers import PHASES
 from feederfleet.grid.kernels import State
 from feederfleet.grid.network import Network
 
 MAX_ITERATIONS = 60
+MISMATCH_PU = 1e-4
 # For each table: the end that counts as forward.
 FIRST_END = {"line": "from", "trafo": "hv", "trafo3w": "hv"}
 
@@ -46,18 +50,42 @@ class Stepwise:
         net = self._net
         net.load["p_mw"] = mva[0, self._position].real
         net.load["q_mvar"] = mva[0, self._position].imag
+        # Even an idle load would change the voltage dependence of buses switched to its own.
+        net.load["in_service"] = mva[0, self._position] != 0
         controlled = bool(len(net.controller))
         if controlled:  # from the saved taps, so that no step depends on the one before
             for table in ("trafo", "trafo3w"):
                 net[table]["tap_pos"] = self._network.net[table].tap_pos.copy()
         # Compiling pandapower's numba code takes seconds, and saves little on a feeder.
-        pp.runpp(net, numba=False, max_iteration=MAX_ITERATIONS, run_control=controlled)
+        pp.runpp(
+            net,
+            numba=False,
+            max_iteration=MAX_ITERATIONS,
+            run_control=controlled,
+            tolerance_mva=1e-8 / max(1, net.sn_mva / 10),  # in truth per unit of sn_mva
+        )
 
     def _run_three_phase(self, mva: np.ndarray) -> None:
         for phase, power in zip(PHASES, mva, strict=True):
             self._net.asymmetric_load[f"p_{phase}_mw"] = power.real
             self._net.asymmetric_load[f"q_{phase}_mvar"] = power.imag
         pp.runpp_3ph(self._net, numba=False, max_iteration=MAX_ITERATIONS)
+        if not self._mismatch_pu(mva) < MISMATCH_PU:
+            raise pp.LoadflowNotConverged
+
+    def _mismatch_pu(self, mva: np.ndarray) -> float:
+        """The largest gap between a phase's demand and what runpp_3ph's voltages deliver.
+
+        It tests the positive sequence only, and so passes off NaN or 18 pu as converged.
+        """
+        net, cases = self._net, sequence_cases(self._net)
+        voltage = np.array(
+            [c["bus"][:, VM] * np.exp(1j * np.radians(c["bus"][:, VA])) for c in cases]
+        )
+        current = np.array([c["Ybus"] @ v for c, v in zip(cases, voltage, strict=True)])
+        gap = np.multiply(sequence_to_phase(voltage), np.conj(sequence_to_phase(current)))
+        np.add.at(gap.T, net._pd2ppc_lookups["bus"][self._network.buses], mva.T / net.sn_mva)
+        return np.abs(gap[:, cases[1]["pq"]]).max()
 
     def _read(self, state: State, step: int) -> None:
         net, network = self._net, self._network
@@ -71,7 +99,7 @@ class Stepwise:
             return np.array([results[column.format(p)].to_numpy(float)[at] for p in phases])
 
         vm_pu = read("bus", network.buses, "vm{}_pu")
-        if not np.isfinite(vm_pu).all():  # runpp_3ph can return NaN as if it had converged
+        if not np.isfinite(vm_pu).all():
             return
         tables = zip(
             FIRST_END, (network.lines, network.transformers, network.transformers3w), strict=True
