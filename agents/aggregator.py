@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from feederfleet.agents.dispatch import Dispatch
+from feederfleet.agents.garage import NEGLIGIBLE_KWH
 from feederfleet.agents.market import KWH_PER_MWH
 from feederfleet.agents.needs import Needs, coming_needs, present_needs
 from feederfleet.agents.planning.planner import Planner
@@ -18,6 +19,7 @@ REPLAN_HORIZON_H = 24
 _SHORTFALL_PRICE = 20
 # Keeps the bid at the expected demand where prices alone would leave it free.
 _LEAST_PENALTY = 0.01
+_FEWEST_FUTURES, _MOST_FUTURES, _DRAWN_VEHICLES = 2, 8, 4000
 # A re-plan averages futures until it has this many vehicles' worth of arrivals.
 _SMOOTH_FLEET = 300
 
@@ -25,22 +27,20 @@ _SMOOTH_FLEET = 300
 class Aggregator:
     def __init__(self, settings: MarketSettings) -> None:
         self._settings = settings
-        self._bidder, self._replanner = (
-            Planner(settings.solver, settings.gap, settings.time_limit_s) for _ in range(2)
-        )
+        self._planner = Planner(settings.solver, settings.gap, settings.time_limit_s)
         self._dispatch: Dispatch | None = None
         self.fallback_steps: list[int] = []
         """Steps without a plan, and noons without a bid, because a solve failed."""
 
     def bid(self, view: View) -> np.ndarray:
-        coming, futures = coming_needs(view, BID_HORIZON_H, self._settings.scenarios)
-        self._coming = coming.pooled(
-            min(futures, math.ceil(_SMOOTH_FLEET / max(len(view.fleet), 1)))
-        )
+        vehicles = max(len(view.fleet), 1)
+        usual = min(max(_DRAWN_VEHICLES // vehicles, _FEWEST_FUTURES), _MOST_FUTURES)
+        coming, futures = coming_needs(view, BID_HORIZON_H, self._settings.scenarios or usual)
+        self._coming = coming.pooled(min(futures, math.ceil(_SMOOTH_FLEET / vehicles)))
         if self._settings.bid == "deterministic":
             coming, futures = coming.pooled(futures), 1
         needs = present_needs(view).in_each(futures) + coming
-        plan = self._bidder.solve(self._problem(view, needs, futures, BID_HORIZON_H))
+        plan = self._planner.solve(self._problem(view, needs, futures, BID_HORIZON_H))
         day = view.bidding_for
         if plan is None:
             self.fallback_steps.append(view.step)
@@ -57,11 +57,21 @@ class Aggregator:
 
     def _replan(self, view: View) -> Dispatch | None:
         present, start_h = present_needs(view), self._coming.start_h
-        ahead = (start_h >= view.now_h + view.step_h) & (start_h < view.now_h + REPLAN_HORIZON_H)
-        problem = self._problem(view, present + self._coming[ahead], 1, REPLAN_HORIZON_H)
-        slots_an_hour = round(1 / view.interval_h)
-        plan = self._replanner.solve(problem, keep=slots_an_hour, shift=slots_an_hour)
-        return None if plan is None else Dispatch(view, present, plan)
+        slots = round(1 / view.interval_h)
+        charging = present.needed_kwh + present.wanted_kwh > NEGLIGIBLE_KWH
+        if not charging.any():  # Whoever arrives takes what was bid.
+            bid_kwh = np.nan_to_num(view.bid_kwh[view.interval : view.interval + slots])
+            return Dispatch(view, present, np.zeros((len(present), slots)), bid_kwh)
+        # Stays that begin after those present have ended don't compete with them.
+        until_h = min(present.end_h[charging].max(), view.now_h + REPLAN_HORIZON_H)
+        ahead = (start_h >= view.now_h + view.step_h) & (start_h < until_h)
+        problem = self._problem(view, present[charging] + self._coming[ahead], 1, REPLAN_HORIZON_H)
+        plan = self._planner.solve(problem, keep=slots)
+        if plan is None:
+            return None
+        planned_kwh = np.zeros((len(present), slots))
+        planned_kwh[charging] = plan.first_kwh[: charging.sum()]
+        return Dispatch(view, present, planned_kwh, plan.fleet_kwh[0])
 
     def _problem(self, view: View, needs: Needs, futures: int, hours: float) -> Problem:
         settings = self._settings
@@ -75,8 +85,10 @@ class Aggregator:
         # Extra energy carries the penalty too, or the cheapest bid would be none at all. Neither
         # buying to waste nor bidding short may pay, however negative a price is.
         penalty = np.maximum(settings.unused_penalty * highest, least)
-        unused_price = np.where(free, np.maximum(penalty, least - day_ahead), penalty)
-        extra_price = np.maximum(real_time + penalty, np.where(free, day_ahead, -penalty) + least)
+        unused_price = np.maximum(penalty, least - day_ahead)
+        extra_price = np.maximum(
+            real_time + penalty, np.where(free, day_ahead, -unused_price) + least
+        )
 
         efficiency = view.fleet["efficiency"].mean() if len(view.fleet) else 1.0
         uncharged_price = settings.uncharged_penalty * highest.mean() * efficiency
@@ -91,11 +103,10 @@ class Aggregator:
             day_ahead_price=day_ahead,
             extra_price=extra_price,
             unused_price=unused_price,
-            shortfall_price=_SHORTFALL_PRICE * scale + uncharged_price + penalty.max(),
+            shortfall_price=_SHORTFALL_PRICE * scale + uncharged_price + unused_price.max(),
             uncharged_price=uncharged_price,
             coefficients=view.coefficients,
             headroom_kwh=np.tile(headroom_kw * view.interval_h, (futures, 1, 1)),
-            fixed_kwh=np.zeros((futures, slots)),
             cvar_weight=settings.cvar_weight if futures > 1 else 0,
             cvar_level=settings.cvar_level,
         )

@@ -67,7 +67,9 @@ class Needs:
         return Jobs(
             self.future,
             self.site,
-            *(np.minimum(slot, slots) for slot in (start, deadline, end)),
+            np.minimum(start, slots),
+            np.minimum(deadline, slots),
+            np.minimum(end, slots),
             self.charger_kw * slot_h,
             self.needed_kwh * needed_share,
             self.wanted_kwh * wanted_share,

@@ -26,7 +26,7 @@ class PriceForecasts:
             return len(prices.day_ahead)
         wait = 0 if self._foresight == "day-ahead" else _AUCTION_H / clock.step_h
         # The first day's auction is held as the run begins.
-        auctions = (step >= wait) + clock.noons.searchsorted(step - wait, side="right")
+        auctions = (step >= wait) + int(clock.noons.searchsorted(step - wait, side="right"))
         return int(prices.day_starts[min(auctions, len(prices.day_starts) - 1)])
 
     def day_ahead(self, step: int) -> np.ndarray:

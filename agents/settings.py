@@ -117,8 +117,8 @@ class MarketSettings(BaseModel):
     """What the bid knows: history alone; tomorrow's day-ahead prices; trips and load as well."""
     bid: Literal["stochastic", "deterministic"] = "stochastic"
     """One bid for several drawn futures, or the paper's bid for the expected one."""
-    scenarios: int = Field(8, ge=1, le=200)
-    """Futures drawn from the trip model for each bid."""
+    scenarios: int | None = Field(None, ge=1, le=200)
+    """Futures drawn for each bid. Unset: 8, falling to 2 as a larger fleet averages itself out."""
     cvar_weight: float = Field(0, ge=0, le=1)
     """Weight of the dearest futures' mean cost (CVaR) in the stochastic bid."""
     cvar_level: float = Field(0.9, ge=0, lt=1)

@@ -85,7 +85,6 @@ def synthetic_day(
         0.5 * price.max(),
         rows,
         np.tile(headroom_kw * slot_h, (scenarios, 1, 1)),
-        np.zeros((scenarios, slots)),
     )
 
 

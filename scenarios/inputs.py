@@ -138,7 +138,7 @@ class Preparer:
         )
 
     def _drivers(self, scenario: Scenario, clock: Clock, files: Files, any_year: bool) -> Drivers:
-        fleet, log = scenario.fleet, files.trips and files.trips.table
+        fleet, log = scenario.fleet, files.trips.table if files.trips else None
         first = clock.shifted_times(fleet.start)[0]
         stamps = None if log is None else log.select_dtypes("datetimetz")
         # A run before the log begins, or in any year, has no earlier part of it to learn from.

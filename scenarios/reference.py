@@ -14,7 +14,7 @@ from feederfleet.scenarios.problems import nested_model
 from feederfleet.scenarios.schema import Scenario
 
 # The keys that `init` sets; the others are commented out.
-_LEADING = {"format", "start", "days", "timezone", "network", "penetration", "strategy"}
+_LEADING = {"format", "timezone", "[grid]network", "[fleet]penetration", "[charging]strategy"}
 _BOUNDS = {"ge": "≥", "gt": ">", "le": "≤", "lt": "<"}
 
 Section = tuple[str, str, dict[str, FieldInfo]]
@@ -30,7 +30,9 @@ def template() -> str:
         for name, field in fields.items():
             comment = f"{_meaning(field)} {_allowed(field, '{}', bounds=False)}".strip()
             lines += ["", *textwrap.wrap(comment, 98, initial_indent="# ", subsequent_indent="# ")]
-            lines.append(f"{'# ' * (name not in _LEADING)}{name} = {_default(field) or '...'}")
+            lines.append(
+                f"{'# ' * (header + name not in _LEADING)}{name} = {_default(field) or '...'}"
+            )
     return "\n".join(lines) + "\n"
 
 

@@ -37,7 +37,7 @@ def write_run(
         writer.add("market", outcome.market_table())
         writer.add("groups", outcome.groups())
         writer.add("violations", outcome.monitor.watch.violations())
-    summary = outcome.summary | {"pandapower_max_error_pu": error_pu} | context(inputs)
+    summary = {**outcome.summary, "pandapower_max_error_pu": error_pu, **context(inputs)}
     summary["notes"] += _fleet_notes(draws, outcome)
     write_summary(folder, "run", summary)
     write_scenario(scenario, folder, replaces)

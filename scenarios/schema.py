@@ -15,7 +15,7 @@ from feederfleet.forecasting.trips.settings import TripModelSettings
 from feederfleet.grid.settings import GridSettings
 from feederfleet.scenarios import scenario_file
 from feederfleet.scenarios.problems import explain
-from feederfleet.scenarios.readers.settings import Source
+from feederfleet.scenarios.readers.settings import Source, Zone
 from feederfleet.sim.settings import OutputSettings
 
 MOST_DAYS = 3660
@@ -30,11 +30,10 @@ def _table_or_path(value: Any) -> Any:
 
 
 Table = Annotated[Any, AfterValidator(_table_or_path)]
-Zone = Annotated[str, AfterValidator(Source._zone_exists)]
 Day = Annotated[date, Field(ge=date(1971, 1, 1), le=date(2200, 1, 1))]
 
 
-class FileSection(Source, frozen=True):
+class FileSection(Source):
     """A section that takes its data from a file."""
 
     file: Table = None
@@ -43,21 +42,21 @@ class FileSection(Source, frozen=True):
     """The date in the file to use for the run's first day. Unset, it is that same day."""
 
 
-class BaseLoadSection(FileSection, LoadSettings, frozen=True):
+class BaseLoadSection(FileSection, LoadSettings):
     """The feeder's load without vehicles, and how it is forecast."""
 
     weather: Table = None
     """The weather, where it is not in the load's file."""
 
 
-class FleetSection(FileSection, FleetSettings, frozen=True):
+class FleetSection(FileSection, FleetSettings):
     """The vehicles and their drivers."""
 
     model: TripModelSettings = TripModelSettings()
     """The trip model."""
 
 
-class MarketSection(FileSection, MarketSettings, frozen=True):
+class MarketSection(FileSection, MarketSettings):
     """Prices, the market's rules, and what the aggregator knows."""
 
     real_time_file: Table = None

@@ -128,7 +128,7 @@ class Outcome:
         per_interval = world.prices.steps_per_interval
         group_kw = self.group_kw[world.clock.recorded]
         used = np.add.reduceat(group_kw, np.arange(0, len(group_kw), per_interval))
-        used = np.where(used.any(axis=1)[:, None], used, used.sum(axis=0) + 1e-12)
+        used = np.where(used.any(axis=1, keepdims=True), used, used.sum(axis=0) + 1e-12)
         cost = self._bill.energy_cost @ (used / used.sum(axis=1)[:, None])
         premium = np.array([g.priority_premium * (g.product == "priority") for g in groups])
         litres_per_kwh = np.array([(g.fuel_l_per_100km or 0) / 100 / g.kwh_per_km for g in groups])

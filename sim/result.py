@@ -27,7 +27,7 @@ class Table:
         self._name = name
 
     def __get__(self, result: "StoredResult | None", owner: type) -> pd.DataFrame:
-        return self if result is None else result.table(self._name)  # type: ignore[return-value]
+        return self if result is None else result.table(self._name)
 
 
 class StoredResult:

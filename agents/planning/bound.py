@@ -23,7 +23,7 @@ def lower_bound(problem: Problem, pieces: Pieces, weights: np.ndarray, prices: P
     values = np.outer(weights, (problem.shortfall_price, problem.uncharged_price))
     return float(
         _fill(pieces, by_site, np.argsort(by_site), values)
-        + (energy * (problem.fixed_kwh - np.nan_to_num(problem.bid_kwh))).sum()
+        - (energy * np.nan_to_num(problem.bid_kwh)).sum()
         - congestion @ prices.headroom_kwh
     )
 

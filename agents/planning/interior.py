@@ -118,7 +118,7 @@ def _start(
     asked = pieces.asked_kwh.clip(_TINY * size.repeat(2), 2 * size.repeat(2))
     share = 1.5 * size / np.maximum(pieces.room_kwh, 3 * size)
     energy = pieces.most_kwh * share.repeat(np.diff(pieces.edges[::2]))
-    demand = site_kwh(problem, pieces, energy).sum(axis=1) + problem.fixed_kwh
+    demand = site_kwh(problem, pieces, energy).sum(axis=1)
     fixed_bid = np.nan_to_num(problem.bid_kwh)
     bid = fixed_bid.copy()
     bid[free] = np.abs(demand).mean(axis=0)[free] + typical
@@ -128,7 +128,7 @@ def _start(
     return (
         np.concatenate((energy, np.tile(size / 2, 3), market)),
         np.concatenate((pieces.most_kwh, np.tile(3 * size, 3), np.full(len(market), out_of_reach))),
-        np.append(asked, fixed_bid - problem.fixed_kwh),
+        np.append(asked, np.tile(fixed_bid, problem.scenarios)),
     )
 
 

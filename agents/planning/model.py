@@ -18,6 +18,14 @@ class Fleet:
     upper: np.ndarray
 
 
+@dataclass(frozen=True)
+class Parameters:
+    """The arguments of `build`, and the value of each of that model's parameters."""
+
+    shape: tuple[int, int, int]
+    values: dict[str, np.ndarray | float]
+
+
 def build(scenarios: int, slots: int, limits: int) -> pyo.ConcreteModel:
     """The model for every problem of a shape. A limit is a grid row in one scenario and slot."""
     m = pyo.ConcreteModel()
@@ -28,7 +36,7 @@ def build(scenarios: int, slots: int, limits: int) -> pyo.ConcreteModel:
 
     m.day_ahead_price, m.extra_price, m.unused_price = data(m.T), data(m.T), data(m.T)
     m.shortfall_price, m.uncharged_price, m.early_bonus = data(), data(), data(m.T)
-    m.least_bid, m.most_bid, m.fixed, m.headroom = data(m.T), data(m.T), data(m.S, m.T), data(m.K)
+    m.least_bid, m.most_bid, m.headroom = data(m.T), data(m.T), data(m.K)
     m.mean_weight, m.cvar_weight, m.tail_weight = data(), data(), data()
 
     m.bid = pyo.Var(m.T, bounds=lambda m, t: (m.least_bid[t], m.most_bid[t]))
@@ -45,7 +53,7 @@ def build(scenarios: int, slots: int, limits: int) -> pyo.ConcreteModel:
 
     @m.Constraint(m.S, m.T)
     def balance(m: pyo.Model, s: int, t: int) -> object:
-        return m.fleet[s, t] + m.fixed[s, t] == m.bid[t] + m.extra[s, t] - m.unused[s, t]
+        return m.fleet[s, t] == m.bid[t] + m.extra[s, t] - m.unused[s, t]
 
     @m.Constraint(m.S)
     def settlement(m: pyo.Model, s: int) -> object:
@@ -73,12 +81,9 @@ def links(m: pyo.Model) -> list[pyo.Var]:
     return [v for part in (m.fleet, m.shortfall, m.uncharged, m.grid_use) for v in part.values()]
 
 
-def parameters(
-    problem: Problem, early_bonus: np.ndarray, headroom_kwh: np.ndarray
-) -> dict[str, np.ndarray | float]:
-    """The value of each of the model's parameters."""
+def parameters(problem: Problem, early_bonus: np.ndarray, headroom_kwh: np.ndarray) -> Parameters:
     free = np.isnan(problem.bid_kwh)
-    return {
+    values: dict[str, np.ndarray | float] = {
         "day_ahead_price": np.where(free, problem.day_ahead_price, 0.0),
         "extra_price": problem.extra_price,
         "unused_price": problem.unused_price,
@@ -87,9 +92,9 @@ def parameters(
         "early_bonus": early_bonus / problem.scenarios,
         "least_bid": np.where(free, 0.0, problem.bid_kwh),
         "most_bid": np.where(free, np.inf, problem.bid_kwh),
-        "fixed": problem.fixed_kwh,
         "headroom": headroom_kwh,
         "mean_weight": (1 - problem.cvar_weight) / problem.scenarios,
         "cvar_weight": problem.cvar_weight,
         "tail_weight": problem.cvar_weight / (1 - problem.cvar_level) / problem.scenarios,
     }
+    return Parameters((problem.scenarios, problem.slots, len(headroom_kwh)), values)

@@ -41,11 +41,8 @@ class Planner:
         self._solver = open_solver(solver)
         self._gap, self._time_limit_s, self._form = gap, time_limit_s, form
 
-    def solve(self, problem: Problem, keep: int = 1, shift: int | None = None) -> Plan | None:
-        """The plan, with each job's first `keep` slots; None if it fails or runs out of time.
-
-        `shift` has no effect, since every solve starts afresh.
-        """
+    def solve(self, problem: Problem, keep: int = 1) -> Plan | None:
+        """The plan with each job's first `keep` slots; None if it fails or runs out of time."""
         stop_at = time.monotonic() + self._time_limit_s
         pieces = cut(problem)
         # Solvers' tolerances are absolute, so prices are counted in typical prices.

@@ -41,7 +41,6 @@ class Problem:
     uncharged_price: float
     coefficients: np.ndarray  # (rows, sites), not negative
     headroom_kwh: np.ndarray  # (scenarios, slots, rows), not negative
-    fixed_kwh: np.ndarray  # (scenarios, slots), bought but not steered
     cvar_weight: float = 0.0  # from 0 to 1
     cvar_level: float = 0.9  # from 0 to below 1
 
@@ -55,7 +54,7 @@ class Plan:
     """A bid, and charging that keeps the limits in every scenario."""
 
     bid_kwh: np.ndarray  # (slots,)
-    fleet_kwh: np.ndarray  # (scenarios, slots), without the fixed energy
+    fleet_kwh: np.ndarray  # (scenarios, slots)
     first_kwh: np.ndarray  # (jobs, keep), each job's energy in the first slots
     cost: float  # without the sunk cost of fixed bids
     gap: float  # proven, relative

@@ -13,10 +13,8 @@ from pyomo.common.log import LoggingIntercept
 from pyomo.core.expr import ExpressionReplacementVisitor
 from pyomo.repn import generate_standard_repn
 
-from feederfleet.agents.planning.model import Fleet, build, links
+from feederfleet.agents.planning.model import Fleet, Parameters, build, links
 from feederfleet.errors import InputError
-
-Parameters = dict[str, np.ndarray | float]
 
 
 @dataclass(frozen=True)
@@ -42,10 +40,9 @@ def open_solver(name: str) -> Solver:
     return partial(_solve_in_pyomo, name)
 
 
-def _solve_in_pyomo(name: str, values: Parameters, fleet: Fleet, seconds: float) -> Solution | None:
-    scenarios, slots = np.shape(values["fixed"])
-    m = build(scenarios, slots, np.size(values["headroom"]))
-    for key, value in values.items():
+def _solve_in_pyomo(name: str, data: Parameters, fleet: Fleet, seconds: float) -> Solution | None:
+    m = build(*data.shape)
+    for key, value in data.values.items():
         for parameter, number in zip(m.component(key).values(), np.ravel(value), strict=True):
             parameter.set_value(float(number))
     m.z = pyo.Var(range(len(fleet.upper)), bounds=lambda _, i: (0, fleet.upper[i]), initialize=0)
@@ -130,12 +127,12 @@ def _compile(scenarios: int, slots: int, limits: int) -> _Compiled:
     )
 
 
-def _solve_in_highs(values: Parameters, fleet: Fleet, seconds: float) -> Solution | None:
+def _solve_in_highs(data: Parameters, fleet: Fleet, seconds: float) -> Solution | None:
     # Limits come in steps of a power of two, so that few shapes are compiled.
-    limits = np.size(values["headroom"])
+    scenarios, slots, limits = data.shape
     spare = (1 << limits.bit_length()) - 1 - limits
-    model = _compile(*np.shape(values["fixed"]), limits + spare)
-    values = values | {"headroom": np.append(values["headroom"], np.zeros(spare))}
+    model = _compile(scenarios, slots, limits + spare)
+    values = data.values | {"headroom": np.append(data.values["headroom"], np.zeros(spare))}
     numbers = np.concatenate([*(np.ravel(values[name]) for name in model.names), [1.0]])
     variable, row, parameter, weight = model.terms
     entries = weight * numbers[parameter]

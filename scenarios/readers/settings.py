@@ -1,10 +1,23 @@
 """How to read a section's files, where the files alone don't say."""
 
 import codecs
-from typing import Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, field_validator
+from pydantic import AfterValidator, BaseModel, field_validator
+
+
+def _existing_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError(
+            f'"{name}" is no time zone; use a name such as "Europe/Oslo" or "UTC"'
+        ) from None
+    return name
+
+
+Zone = Annotated[str, AfterValidator(_existing_zone)]
 
 
 class Source(
@@ -14,7 +27,7 @@ class Source(
 
     columns: dict[str, str] = {}
     """The header of each role whose column has no usual name, as in { load = "P total" }."""
-    timezone: str | None = None
+    timezone: Zone | None = None
     """The zone of stamps that state none. Unset, it is the scenario's."""
     units: dict[str, str] = {}
     """The unit of each role whose header states none, as in { distance = "mi" }."""
@@ -28,18 +41,6 @@ class Source(
     """The workbook's sheet, where several hold such a table."""
     encoding: str | None = None
     """The text encoding, such as "cp1252" or "gb18030". Unset, it is detected."""
-
-    @field_validator("timezone")
-    @classmethod
-    def _zone_exists(cls, name: str | None) -> str | None:
-        if name is not None:
-            try:
-                ZoneInfo(name)
-            except (KeyError, ValueError, OSError):
-                raise ValueError(
-                    f'"{name}" is no time zone; use a name such as "Europe/Oslo" or "UTC"'
-                ) from None
-        return name
 
     @field_validator("encoding")
     @classmethod

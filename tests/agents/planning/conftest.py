@@ -49,7 +49,6 @@ def _random_problem(seed):
         rng.choice([0, 0.5, 2]) * top,
         amounts(1, rows, sites),
         amounts(count, scenarios, slots, rows),
-        amounts(5, scenarios, slots),
         rng.choice([0, 0, 0.4, 1]),
         rng.choice([0, 0.5, 0.9]),
     )
@@ -86,7 +85,10 @@ def _least_cost(problem, plan=None):
         (recourse - value_at_risk - excess, -idle),
     ]
     equal = [
-        (bid + extra - unused - np.einsum("sj,jtv->stv", member, energy), problem.fixed_kwh),
+        (
+            bid + extra - unused - np.einsum("sj,jtv->stv", member, energy),
+            np.zeros((scenarios, slots)),
+        ),
         (bid[~free], problem.bid_kwh[~free]),
     ]
     if plan is not None:

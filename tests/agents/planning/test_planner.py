@@ -28,7 +28,6 @@ def problem_of(prices, *jobs, scenarios=1, **changes):
         2.5,
         np.zeros((0, 2)),
         np.zeros((scenarios, len(prices), 0)),
-        np.zeros((scenarios, len(prices))),
     )
     return replace(problem, **{key: np.array(value, float) for key, value in changes.items()})
 
@@ -54,7 +53,7 @@ def test_a_limit_serves_needed_energy_first_and_the_rest_is_shortfall(form):
 @both_forms
 def test_a_fixed_bid_is_followed_and_its_cost_is_sunk(form):
     job = (0, 0, 0, 3, 3, 10, 10, 0)
-    problem = problem_of([1, 2, 3], job, bid_kwh=[0, 4, 9], fixed_kwh=[[0, 0, 3]])
+    problem = problem_of([1, 2, 3], job, bid_kwh=[0, 4, 6])
     plan = Planner(form=form).solve(problem)
     assert plan.fleet_kwh[0] == approx([0, 4, 6], abs=0.01)
     assert plan.cost == approx(0, abs=0.005)
@@ -89,10 +88,10 @@ def test_negative_prices_fill_the_battery_and_no_more(form):
 
 
 @both_forms
-def test_without_jobs_the_bid_is_the_fixed_energy(form):
-    plan = Planner(form=form).solve(problem_of([1, 2], fixed_kwh=[[3, 4]]), keep=2)
-    assert plan.bid_kwh == approx([3, 4])
-    assert plan.cost == approx(11)
+def test_without_jobs_nothing_is_bid(form):
+    plan = Planner(form=form).solve(problem_of([1, 2]), keep=2)
+    assert plan.bid_kwh == approx([0, 0])
+    assert plan.cost == approx(0)
     assert plan.first_kwh.shape == (0, 2)
 
 

@@ -1,0 +1,55 @@
+"""Random fleets, loads and prices."""
+
+import numpy as np
+import pytest
+from pytest import approx
+
+
+def random_case(seed):
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(20, 250))
+    stays = []
+    for vehicle in range(count):
+        edges = np.cumsum(rng.exponential(rng.choice([0.1, 3, 8], 10))) - 2
+        stays += [(vehicle, *pair, rng.gamma(2, 9)) for pair in edges.reshape(-1, 2)]
+    minutes = int(rng.choice([5, 15, 30, 60]))
+    options = {
+        "buses": rng.integers(1, 21, count),
+        "load_pu": rng.uniform(0.2, rng.choice([1.0, 1.4]), 48).repeat(60 // minutes),
+        "day_ahead": rng.normal(30, 40, 48),
+        "real_time": rng.normal(30, 90, 48),
+        "battery_kwh": rng.uniform(15, 90),
+        "charger_kw": rng.choice([3.7, 7.4, 11, 22]),
+        "efficiency": rng.uniform(0.8, 1),
+        "taper_soc": rng.choice([0.8, 1]),
+        "min_current_a": rng.choice([0, 6]),
+        "plug_in_chance": rng.choice([0.6, 1]),
+        "start_delay_s": rng.choice([0, 600]),
+        "values": {"step_minutes": minutes, "days": 1},
+    }
+    return stays, options
+
+
+@pytest.mark.parametrize("strategy", ["least-laxity", "aggregator"])
+@pytest.mark.parametrize("seed", range(12))
+def test_managed_charging_causes_no_violation_and_never_beats_physics(
+    live, feeder21, feeder21_by_phase, seed, strategy
+):
+    stays, options = random_case(seed)
+    run = live(stays, strategy, grid=feeder21 if seed % 2 else feeder21_by_phase, **options)
+    summary, sessions, efficiency = run.summary, run.sessions(), options["efficiency"]
+
+    assert summary["vehicle_violation_steps"] == summary["fallback_steps"] == 0
+    assert summary["ev_energy_kwh"] > 0
+    assert summary["ev_energy_kwh"] * efficiency + summary["charged_elsewhere_kwh"] == approx(
+        summary["driven_kwh"] + summary["stored_change_kwh"]
+    )
+    assert sessions.charged_kwh.sum() == approx(summary["ev_energy_kwh"])
+    assert run.market_table().used_kwh.sum() == approx(summary["ev_energy_kwh"])
+    assert ((sessions.soc_in >= 0) & (sessions.soc_in <= sessions.soc_out)).all()
+    assert (sessions.soc_out <= 1).all()
+    end = run.world.clock.times[run.world.clock.recorded.stop]
+    hours = (sessions.plug_out.fillna(end) - sessions.plug_in).dt.total_seconds() / 3600
+    assert (sessions.charged_kwh <= options["charger_kw"] * (hours + 1 / 3600)).all()
+    gained_kwh = (sessions.soc_out - sessions.soc_in) * options["battery_kwh"]
+    assert gained_kwh.to_numpy() == approx(sessions.charged_kwh.to_numpy() * efficiency, abs=1e-9)
