@@ -6,9 +6,11 @@ from feederfleet.errors import InputError
 from feederfleet.forecasting.cache import cached, fingerprint
 from feederfleet.forecasting.load.cleaning import cleaning_notes, no_faults, trusted
 from feederfleet.forecasting.load.days import (
+    BID_CLOSE,
     at_times,
+    close_for,
     dates,
-    last_close,
+    day_of,
     locate,
     slots_for,
     span,
@@ -60,7 +62,7 @@ def prepare_base_load(
     history = history_of(as_known, by_day)
     good, faults = trusted(load, clean=settings.clean, hindsight=True)
 
-    close = last_close(before.tz_convert(timezone))
+    close = close_for(day_of(before.tz_convert(timezone) + BID_CLOSE), timezone)
     past = load[load.index + step <= close]
     training = None
     enough = past["load"].count() >= PEAK_HISTORY / step
@@ -70,8 +72,6 @@ def prepare_base_load(
         training = history_of(good, by_day)
     peak, note = _peak(good, settings, "before the first bid" if enough else None)
     model, model_notes = _model(training, history, settings, progress)
-    if settings.saved_model and model and model.trained_on[-1].date() > close.date():
-        model_notes.append("That reaches past the first bid, so its forecasts may be too good.")
 
     buses = [name for name in load if name.startswith("bus_")]
     bus_kw = load.loc[good.dropna().index, buses]
@@ -112,7 +112,8 @@ def _synthetic(
     history = History(table, SLOTS // 2, by_day)
     readings = _on_clock(table, timezone)
     peak, note = _peak(readings, settings, "in the synthetic history")
-    model, _ = _model(history, history, settings.model_copy(update={"country": None}), progress)
+    no_holidays = settings.model_copy(update={"country": None})
+    model, model_notes = _model(history, history, no_holidays, progress)
     notes = [
         "The base load and its weather are synthetic: a heating-led residential feeder, "
         f"{span(readings.index)}.",
@@ -125,7 +126,7 @@ def _synthetic(
         settings,
         True,
         peak,
-        (*notes, *_what_if_notes(settings)),
+        (*notes, *model_notes),
         readings.to_frame("load"),
         no_faults(readings),
         history,

@@ -36,9 +36,13 @@ def slots_known(times: pd.DatetimeIndex) -> int:
     return int(locate(times, slots)[1][open_at_close].min(initial=slots // 2))
 
 
-def last_close(time: pd.Timestamp) -> pd.Timestamp:
-    """The latest noon that is not after `time`."""
-    return ((time.tz_localize(None) - BID_CLOSE).normalize() + BID_CLOSE).tz_localize(time.tz)
+def day_of(time: pd.Timestamp) -> int:
+    return (time.tz_localize(None) - pd.Timestamp(0)) // DAY
+
+
+def close_for(day: int, zone: object) -> pd.Timestamp:
+    """When the bid for a day closes."""
+    return (pd.Timestamp(0) + (day - 1) * DAY + BID_CLOSE).tz_localize(zone)
 
 
 def locate(times: pd.DatetimeIndex, slots: int) -> tuple[np.ndarray, np.ndarray]:

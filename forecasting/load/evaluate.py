@@ -10,8 +10,9 @@ from feederfleet.forecasting.load.cleaning import cleaning_notes, describe_fault
 from feederfleet.forecasting.load.days import (
     DAY,
     at_times,
+    close_for,
     dates,
-    last_close,
+    day_of,
     locate,
     slots_for,
     span,
@@ -80,6 +81,8 @@ def evaluate_load(
         *split_notes,
         *notes,
     ]
+    if not paper and not settings.country:
+        notes.append("Setting base_load.country lets the model expect public holidays.")
     if paper:
         notes.append("The paper preset predicts each day's mean load, from its weather alone.")
     else:
@@ -118,8 +121,7 @@ def _split(
     if test_from is None:
         first = usable[max(len(usable) - min(len(usable) // 4, 365), FEWEST_DAYS)]
     else:
-        local = test_from.tz_convert(zone) if test_from.tz else test_from
-        first = (local.tz_localize(None) - pd.Timestamp(0)) // DAY
+        first = day_of(test_from.tz_convert(zone) if test_from.tz else test_from)
     if (usable < first).sum() < FEWEST_DAYS or first > usable[-1]:
         having = "load and weather" if history.weather else "load"
         raise InputError(
@@ -128,7 +130,7 @@ def _split(
             f"{span(dates(usable[[FEWEST_DAYS, -1]]))}."
         )
     day = locate(load.index, history.load.shape[1])[0]
-    close = last_close(load.index[day >= first][0].normalize())
+    close = close_for(first, zone)
     past = load[load.index + step_of(load.index) <= close]
     good, faults = trusted(past, clean=settings.clean, hindsight=True)
     training = history_of(good, history.weather)
@@ -144,6 +146,9 @@ def _split(
         if lacking := len(np.unique(day[~covered])):
             notes.append(f"{lacking:,} days without weather are neither trained on nor scored.")
         tested &= covered
+    history = history.between(usable[0] - LOOKBACK_DAYS, day[-1])
+    # A time of day that has never been read before has no forecast.
+    tested &= np.isfinite(at_times(history.last_week(), load.index))
     return Split(training, history, good[tested].dropna()), notes
 
 
@@ -158,7 +163,7 @@ def _with_intervals(
     """SA-BP's `lower` and `upper` ends, their coverage, and the day after the file's last."""
     times, slots = split.tested.index, split.history.load.shape[1]
     first, next_day = locate(times, slots)[0][0], split.history.load.index[-1] + 1
-    days = np.arange(first - LOOKBACK_DAYS, next_day + 1)
+    days = np.arange(split.history.load.index[0], next_day + 1)
     history = replace(split.history, load=split.history.load.reindex(days))
     forecast = model.forecast(history).loc[first:]
     lower, upper = intervals(model, history, forecast)

@@ -50,6 +50,11 @@ def features(
         smooth = pd.Series(curve.ravel()).rolling(max(slots // 4, 1), 1).mean().to_numpy()
         for values in (curve, smooth.reshape(curve.shape)):
             by_slot += [values, values - values[recent].mean(axis=1)]
+        # Air warms fast under a clear sky, when rooftop solar also hides the most load.
+        hour = max(slots // 24, 1)
+        ahead, behind = (np.clip(np.arange(slots) + h * hour, 0, slots - 1) for h in (2, -1))
+        rise = curve[:, ahead] - curve[:, behind]
+        by_slot.append(rise - rise[recent].mean(axis=1))
 
     night, morning = slice(known // 2), slice(known * 3 // 4, known)
     closing = slice(known - slots // 48 - 1, known)

@@ -22,7 +22,7 @@ from feederfleet.forecasting.store import load_model, save_model
 
 KIND = "load"
 # Raised whenever the inputs or the training change, so that older fits are not used.
-REVISION = 3
+REVISION = 5
 FEWEST_DAYS = 14
 
 
@@ -55,10 +55,12 @@ class LoadModel:
 
     @property
     def sources(self) -> str:
-        """What the forecasts know besides earlier load, in words."""
+        """The outside data that the forecasts use, in words."""
         weather = "recorded weather, not a weather forecast" if self.meta["weather"] else ""
+        if self.meta["preset"] == "paper":
+            return weather
         holidays = f"the holidays of {self.meta['country']}" if self.meta["country"] else ""
-        return f"{holidays or 'no holidays (base_load.country)'} and {weather or 'no weather'}"
+        return f"{holidays or 'no holidays'} and {weather or 'no weather'}"
 
     def components(self, history: History) -> np.ndarray:
         days, names = history.load.index, self.meta["weather"]
@@ -77,14 +79,15 @@ class LoadModel:
         return features(self.scaled(load), history.known, components, curves, self.meta["country"])
 
     def forecast(self, history: History) -> pd.DataFrame:
-        """Each day of the history as forecast at noon the day before; NaN with too little past."""
+        """Each day of the history as forecast at noon the day before; NaN with no past at all."""
         if self.meta["preset"] == "paper":
             daily = paper.predict_paper(self.arrays, self.components(history))
             slope, intercept = self.arrays["profile"]
             return pd.DataFrame(daily[:, None] * slope + intercept, history.load.index)
         x, base = self.inputs(history)
         change = predict_ensemble(self.arrays, x.reshape(-1, x.shape[2])).reshape(base.shape)
-        return pd.DataFrame(self.unscaled(base + change), history.load.index)
+        forecast = pd.DataFrame(self.unscaled(base + change), history.load.index)
+        return forecast.mask(np.isnan(base), history.last_week())
 
 
 def training_days(history: History) -> pd.Index:
@@ -195,6 +198,7 @@ def _scales(history: History, days: pd.Index, settings: LoadSettings) -> LoadMod
         "days": [int(days[0]), int(days[-1])],
         "slots": load.shape[1],
         "size": float(load.abs().mean().mean()),
+        "lowest": float(load.min().min()),
         # Errors grow with the load, except where it nears or crosses zero.
         "knee": top / 20 if np.nanquantile(load, 0.001) > top / 20 else top,
         "weather": names,

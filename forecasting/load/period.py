@@ -104,12 +104,14 @@ class BaseLoad:
         days = np.arange(day.min() - LOOKBACK_DAYS, day.max() + 1)
         own = self.history.load.index
         # Days after the last reading have stand-ins. Before the first they would leak the future.
-        outside = (days >= own[-1]) | (self.synthetic & (days < own[0]))
+        outside = days >= own[-1] if self.model else np.zeros(len(days), dtype=bool)
+        if self.synthetic:
+            outside = ~np.isin(days, own)
         offset = self.settings.temperature_offset
-        history = stand_in(self.history, days, outside & bool(self.model), self.model, offset)
-        informed = history.last_week()
-        if self.model:
-            informed = self.model.forecast(history).fillna(informed)
+        history = stand_in(self.history, days, outside, self.model, offset)
+        informed = self.model.forecast(history) if self.model else history.last_week()
+        if self.synthetic and not self.model:
+            readings["load"] = at_times(history.load, times)
         blind = self.peak * household_shape(slots, np.asarray(dates(days).dayofweek >= 5))
         forecast = at_times(informed.fillna(pd.DataFrame(blind, days)), times)
 
@@ -125,10 +127,15 @@ class BaseLoad:
             )
         if (needed & beyond).any():
             notes += self._notes_beyond(times[needed & beyond])
+        if self.model and self.model.meta["days"][1] > day[needed][0]:
+            notes.append(
+                f"The load model was trained on {span(self.model.trained_on)}, which doesn't end "
+                "before the run, so its forecasts are better than they would have been."
+            )
         notes += self._weather_notes(history, np.unique(day[needed]))
         # A day's mean irradiance would shine all night.
         weather = {
-            name: pd.Series(at_times(table, times)).ffill().bfill().to_numpy()
+            name: at_times(table.reindex(columns=range(slots)).ffill(axis=1).ffill().bfill(), times)
             for name, table in history.weather.items()
             if (name == "temperature" or (name == "irradiance" and table.shape[1] > 1))
             and table.notna().any(axis=None)
@@ -136,11 +143,11 @@ class BaseLoad:
         return _Outline(readings, forecast, beyond | (offset != 0), weather, tuple(notes))
 
     def _require_data(self, times: pd.DatetimeIndex, load: pd.Series, beyond: np.ndarray) -> None:
+        if self.synthetic:
+            return
         index = self.readings.index
         ranges = f"base_load.file covers {span(index)}, but the run needs {span(times)}."
         mend = "Move start or base_load.start into the file, shorten days, or give a longer file"
-        if self.synthetic:
-            return
         if times[0] < index[0] - step_of(index) / 3:
             raise InputError(f"{ranges} {mend}.")
         if beyond.any() and self.settings.model == "measured":
@@ -154,10 +161,12 @@ class BaseLoad:
             )
 
     def _notes_beyond(self, times: pd.DatetimeIndex) -> list[str]:
+        source = "the history's latest days of that season"
+        if self.model:
+            source = f"modelled: the forecast from {source}, plus the error of a held-out day"
         notes = [
             f"The load history covers {span(self.readings.index)}, so the load of {span(times)} "
-            "is modelled: the forecast from the history's latest days of that season, plus the "
-            "error of a held-out day."
+            f"is {'' if self.model else 'copied from '}{source}."
         ]
         own = self.history.load.dropna(how="all").index.to_numpy()
         days = np.unique(locate(times, self.history.load.shape[1])[0])[:366]

@@ -41,6 +41,8 @@ def read_weather(
                 f"the first is {first.iloc[0]:g} on {first.index[0]:%Y-%m-%d}."
             )
         held = series.mask(faulty).ffill(limit=HELD_DAYS * (DAY // step))
+        if held.isna().all():
+            continue
         if gaps := int((series.isna() & held.notna()).sum()):
             notes.append(f"Filled {gaps:,} missing {name} readings with the one before.")
         # Filling along the day covers the hour that the clocks skip, and a file's ragged ends.

@@ -48,7 +48,7 @@ def stand_in(
         wanted = weather["temperature"].mean(axis=1)
         changed = load + load_change(model.arrays, recorded.fillna(wanted - offset), wanted)
         # Mild weather can end heating, but it can't make a feeder export.
-        load = changed.clip(lower=np.minimum(load, history.load.min().min() / 2).fillna(-np.inf))
+        load = changed.clip(lower=np.minimum(load, model.meta["lowest"] / 2).fillna(-np.inf))
     return replace(history, load=load, weather=weather)
 
 
