@@ -1,5 +1,7 @@
 """The commands `compare`, `capacity` and `sweep`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,7 +9,7 @@ from typer import Option
 
 import feederfleet
 from feederfleet.cli.options import Format, Out, ScenarioArgument, Set, pairs, scenario_from
-from feederfleet.cli.terminal import show
+from feederfleet.cli.terminal import say, show
 from feederfleet.errors import InputError
 
 Seeds = Annotated[int, Option(metavar="N", help="Seeds for each, counting up from the scenario's.")]
@@ -18,6 +20,16 @@ Workers = Annotated[
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 
 
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say(["Stopped. The same command goes on from the runs that have finished."], error=True)
+        raise
+
+
+@_resumable()
 def compare(
     scenario: ScenarioArgument = None,
     strategies: Annotated[
@@ -54,6 +66,7 @@ def compare(
     show(result, out, comparison_table(result))
 
 
+@_resumable()
 def capacity(
     scenario: ScenarioArgument = None,
     strategies: Annotated[
@@ -92,6 +105,7 @@ def capacity(
     show(result, out)
 
 
+@_resumable()
 def sweep(
     scenario: ScenarioArgument = None,
     vary: Annotated[

@@ -9,6 +9,7 @@ from feederfleet.errors import InputError
 from feederfleet.scenarios.studies import worker
 
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
+_CONNECT_S, _JOIN_S = 10, 60
 
 
 class Pool(Protocol):
@@ -66,13 +67,24 @@ class Cluster:
         self.lost: type[Exception] = KilledWorker
         self._own = not isinstance(cluster, Client)
         try:
-            self._client = Client(cluster, set_as_default=False) if self._own else cluster
+            self._client = (
+                Client(cluster, timeout=_CONNECT_S, set_as_default=False) if self._own else cluster
+            )
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
                 f"--cluster {cluster}: no Dask scheduler answers there ({error}). Start one with "
                 "`dask scheduler`, and give the address that it prints."
             ) from None
         self._executor = self._client.get_executor(pure=False)
+        try:
+            if self._own:  # The owner of a client may have workers start on demand.
+                self._client.wait_for_workers(1, timeout=_JOIN_S)
+        except TimeoutError:
+            self.close()
+            raise InputError(
+                f"--cluster {cluster}: no worker has joined in {_JOIN_S} s. Start some with "
+                f"`dask worker {cluster} --nthreads 1`."
+            ) from None
 
     @property
     def size(self) -> int:

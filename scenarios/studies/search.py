@@ -13,16 +13,17 @@ What has to be made sure of is that no failure at that first level goes unseen:
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy.stats import beta, binom
 
 PILOT_SEEDS = 20
 # The ladder, as multiples of the pilot's smallest failing fleet: dense where the bound will lie.
-_RUNGS = (0.3, 0.5, 0.62, 0.72, 0.8, 0.87, 0.94, 1, 1.08, 1.17, 1.3, 1.5, 1.8, 2.2, 3, 4, 6, 9)
+_RUNGS = (0.3, 0.5, 0.62, 0.72, 0.8, 0.87, 0.94, 1, 1.08, 1.17, 1.3, 1.5, 1.8, 2.4)
 # As shares of the largest fleet, if the whole pilot passes with that.
 _RUNGS_TO_TOP = (0.3, 0.6, 0.8)
-_CURVE_HALVINGS = 4
+_CURVE_LEVELS = 10
 _FIRST_SEEDS = 16
 
 Fails = Callable[[int, Sequence[int]], Sequence[bool]]
@@ -80,11 +81,19 @@ class Search:
         return Answer(bound, self._highest(expected))
 
     def fill_curve(self) -> None:
-        """Decide evenly spaced levels up to where all seeds fail, coarse ones first."""
-        end = min(max(self.failed.values()), self._top)
-        for parts in 2 ** np.arange(_CURVE_HALVINGS + 1):
-            for part in range(1, parts + 1, 2):
-                self._within(int(end * part // parts), len(self.failed))
+        """Decide levels up to where all seeds fail, and then more where the curve rises most."""
+        everyone = len(self.failed)
+        while (level := max(self.levels)) < self._top and self.failures(level) < everyone:
+            self._within(min(2 * level + 1, self._top), everyone)
+        for _ in range(_CURVE_LEVELS):
+            rises = [
+                (self.failures(high) - self.failures(low), (low + high) // 2)
+                for low, high in pairwise(sorted(self.levels))
+                if high - low > 1
+            ]
+            self._within(max(rises, default=(0, 0))[1], everyone)
+        last = min(max(self.failed.values()), self._top)
+        self.levels = {level for level in self.levels if level < last} | {last}
 
     def climb(self, pilot: "Search", risk: float, confidence: float, whole: bool) -> Answer:
         """With `whole` it goes on past the answer, for the curve, until all seeds have failed."""
@@ -108,9 +117,10 @@ class Search:
 
     def _ladder(self) -> list[int]:
         first = self._highest(0, precision=0.05) + 1
-        sizes = np.multiply(
-            *((_RUNGS, first) if first <= self._top else (_RUNGS_TO_TOP, self._top))
-        )
+        if first > self._top:
+            sizes = self._top * np.array(_RUNGS_TO_TOP)
+        else:
+            sizes = first * np.r_[_RUNGS, 1.5 ** np.arange(3, 31)]
         return sorted({*sizes.round().clip(1, self._top).astype(int).tolist(), self._top})
 
     def _highest(self, most: int, precision: float = 0) -> int:

@@ -93,6 +93,8 @@ class Study:
                 self._resumed += 1
         new = [trial for trial in dict.fromkeys(trials) if trial not in self.records]
         label += " (resumed)" * bool(self._resumed)
+        if self.progress and new:
+            self.progress(label, len(trials) - len(new), len(trials))
         finished = self._executor.perform(self.inputs, new)
         for done, (trial, record) in enumerate(finished, len(trials) - len(new) + 1):
             self.records[trial] = record

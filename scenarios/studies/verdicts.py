@@ -101,6 +101,8 @@ def _base_failure(summary: Summary) -> str:
 
 def _answer(answer: Summary, summary: Summary) -> str:
     text = f"Under {answer['strategy']} that is {answer['penetration']:.2f} a home"
+    if not answer["vehicles"]:
+        text = f"Under {answer['strategy']} no fleet is shown to be within that risk"
     if answer["at_least"]:
         return text + ", the largest fleet tried."
     more = " or more" * (answer["estimate_vehicles"] == summary["top_vehicles"])
