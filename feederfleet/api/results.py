@@ -5,13 +5,16 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from feederfleet.errors import InputError
 from feederfleet.scenarios.forecasts import StoredForecast
 from feederfleet.scenarios.studies.results import StoredCapacity, StoredComparison, StoredSweep
 from feederfleet.sim.folder import replacing
 from feederfleet.sim.result import StoredResult, StoredRun, read_summary
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 class Result(StoredResult):
@@ -24,9 +27,33 @@ class Result(StoredResult):
         write_report(self)
         return self.path("report.html")
 
+    def figures(self) -> "dict[str, Figure]":
+        """The report's figures by name, as Plotly figures to show or change."""
+        from plotly.graph_objects import Figure
+
+        from feederfleet.report.page import compose
+
+        figures = compose(self).figures
+        return {name: Figure(one).update_layout(template="none") for name, one in figures.items()}
+
+    def save_figures(self, folder: str | Path, format: str = "svg") -> list[Path]:
+        """Write each of the report's figures as "svg" or "pdf", and return their paths.
+
+        This needs the extra `feederfleet[figures]`, and Chrome or Chromium.
+        """
+        from feederfleet.report.export import save_charts
+        from feederfleet.report.page import compose
+
+        return save_charts(compose(self).charts, Path(folder).expanduser(), format)
+
     def save(self, folder: str | Path) -> None:
         """Copy the whole result, with its report, to a folder."""
         produce(type(self), folder, lambda to: shutil.copytree(self.path(), to, dirs_exist_ok=True))
+
+    def _repr_html_(self) -> str:
+        from feederfleet.report.page import overview
+
+        return overview(self)
 
 
 class RunResult(StoredRun, Result):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 import feederfleet
 from feederfleet.cli.options import Format, Out, ScenarioArgument, Set, scenario_from
@@ -38,6 +38,15 @@ def init(file: Annotated[Path, Argument(help="A new file.")] = Path("scenario.to
     say([f"Wrote {file}. Edit it, then: feederfleet run {file}"])
 
 
-def report(folder: Annotated[Path, Argument(metavar="DIR", help="A result's folder.")]) -> None:
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A result's folder.")],
+    figures: Annotated[
+        Path | None, Option(metavar="DIR", help="Also save each figure as a file in this folder.")
+    ] = None,
+    format: Annotated[str, Option(metavar="svg|pdf", help="File format of the figures.")] = "svg",
+) -> None:
     """Draw a stored result's report again."""
-    say([f"Wrote {feederfleet.load_result(folder).report()}."])
+    result = feederfleet.load_result(folder)
+    say([f"Wrote {result.report()}."])
+    if figures is not None:
+        say(f"Wrote {path}." for path in result.save_figures(figures, format))

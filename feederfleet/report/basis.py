@@ -1,0 +1,54 @@
+"""What a result rests on, beyond its notes: its inputs, seed, version and settings."""
+
+import tomllib
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
+from typing import Any
+
+from feederfleet.report.quantities import percent
+from feederfleet.scenarios.forecasts import StoredForecast
+from feederfleet.scenarios.scenario_file import PATH_KEYS
+from feederfleet.sim.result import StoredResult
+from feederfleet.sim.verdict import counted
+
+
+def settings(result: StoredResult) -> dict[str, str]:
+    """The scenario by dotted key. Files are named without their folders: reports get forwarded."""
+    path = result.path("scenario.toml")
+    values = dict(_flat(tomllib.loads(path.read_text("utf-8")))) if path.exists() else {}
+    # This kind of path splits at both kinds of slash.
+    return values | {key: PureWindowsPath(values[key]).name for key in PATH_KEYS if key in values}
+
+
+def facts(result: StoredResult, scenario: dict[str, str]) -> dict[str, str]:
+    summary = result.summary
+    files = [f"{scenario[key]} ({key})" for key in PATH_KEYS[1:] if key in scenario]
+    rows = {"Network": summary.get("network"), "Files": summary.get("file") or ", ".join(files)}
+    if "days" in summary:
+        rows["Synthetic"] = ", ".join(summary["synthetic"]) or "nothing"
+        rows["Period"] = (
+            f"{counted(summary['days'], 'day')} from {summary['start']}, in "
+            f"{summary['step_minutes']}-minute steps ({summary['timezone']})"
+        )
+    rows["Preset"] = summary.get("preset")
+    if isinstance(result, StoredForecast):
+        rows["Seeds"] = f"{result.scores['seed'].nunique()}, counting up from 0"
+    elif (seeds := summary.get("seeds", 1)) > 1:
+        rows["Seeds"] = f"{seeds:,}, counting up from {summary['seed']}"
+        rows["Confidence"] = percent(summary["confidence"])
+    else:
+        rows["Seed"] = str(summary["seed"])
+    if (error_pu := summary.get("pandapower_max_error_pu")) is not None:
+        rows["Power flow"] = f"within {error_pu:.1e} pu of pandapower at the worst steps"
+    rows["Version"] = f"feederfleet {summary['version']}"
+    return {name: value for name, value in rows.items() if value}
+
+
+def _flat(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value, 1))
+    if isinstance(value, dict):
+        for part, item in value.items():
+            yield from _flat(item, f"{key}.{part}".lstrip("."))
+    elif value not in ("", []):
+        yield key, str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,156 @@
+"""The report of a capacity study: the risk at each fleet size, and what fails first."""
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.report import plot
+from feederfleet.report.content import Block, Chart, Column, Listing, Report, Section, Tile
+from feederfleet.report.plot import Pen
+from feederfleet.report.quantities import Quantity, Summary, percent, subject, words
+from feederfleet.scenarios.studies.results import StoredCapacity
+
+_MOST_LIMITS = 8
+_A_HOME = Quantity("Vehicles a home", digits=2)
+_ESTIMATE = Quantity("Best estimate")
+
+
+def compose(result: StoredCapacity) -> Report:
+    summary = result.summary
+    answers = pd.DataFrame(summary["strategies"])
+    pens = {name: Pen.nth(number) for number, name in enumerate(answers["strategy"])}
+    failures: list[Block] = []
+    if len(result.limits):
+        failures += [_first(result.limits, pens), _when(result.failures, pens, summary)]
+        failures.append(_limits(result.limits))
+    if len(result.uprating):
+        failures.append(_uprating(result.uprating, answers))
+    sections = [
+        Section("Risk", [_risk(result.curve, pens, summary), _answers(answers, summary)]),
+        Section("What fails first", failures),
+    ]
+    tiles = _tiles(summary)
+    return Report("Hosting capacity", subject(summary), tiles, sections, summary["base_failed"])
+
+
+def _bound(answer: dict) -> str:
+    return f"{'≥ ' * answer['at_least']}{answer['vehicles']:,}"
+
+
+def _tiles(summary: Summary) -> list[Tile]:
+    tiles = [
+        Tile(
+            "vehicles",
+            f"Capacity, {answer['strategy']}",
+            _bound(answer),
+            "vehicles",
+            f"{answer['penetration']:.2f} a home; best estimate {answer['estimate_vehicles']:,}",
+            not answer["vehicles"],
+        )
+        for answer in summary["strategies"]
+    ]
+    if summary["limited_by"]:
+        remark = f"{summary['limit_kind']}, {summary['strategy']}"
+        tiles.append(Tile("limited_by", "Fails first", summary["limited_by"], "", remark))
+    remark = f"at {percent(summary['confidence'])} confidence"
+    return [*tiles, Tile("risk", "Accepted risk", f"{100 * summary['risk']:g}", "%", remark)]
+
+
+def _risk(curve: pd.DataFrame, pens: dict[str, Pen], summary: Summary) -> Chart:
+    traces, shapes = [], [plot.limit("Accepted risk", 100 * summary["risk"])]
+    for answer in summary["strategies"]:
+        name = answer["strategy"]
+        own, pen = curve[curve["strategy"] == name], pens[name]
+        traces += plot.band(name, own["vehicles"], 100 * own["low"], 100 * own["high"], pen)
+        traces.append(
+            plot.line(name, own["vehicles"], 100 * own["probability"], pen)
+            | {"mode": "lines+markers", "legendgroup": plot.label(name)}
+            | {"hovertemplate": "%{x:,} vehicles: %{y}%"}
+        )
+        mark = {"text": f" {_bound(answer)} ", "textposition": "end", "textangle": 0}
+        mark |= {"xanchor": "right" if answer["vehicles"] else "left", "yanchor": "top"}
+        shapes.append(plot.limit("", answer["vehicles"], "x", pen.colour) | {"label": mark})
+    y = plot.axis("Chance of failure (%)", 1, range=[-3, 108])
+    figure = plot.figure(
+        traces, plot.axis("Vehicles", 0), y, 380, shapes=shapes, hovermode="closest"
+    )
+    caption = (
+        f"A point is the share of {summary['runs_per_level']:,} seeds that fail with that fleet or "
+        f"a smaller one, and the band lies between its one-sided {percent(summary['confidence'])} "
+        "bounds. The capacity, marked upright, is the largest fleet whose band stays under the "
+        "accepted risk."
+    )
+    return Chart("risk", "Chance of failure against fleet size", caption, figure)
+
+
+def _bounds(header: str, table: pd.DataFrame) -> Column:
+    return Column(header, [_bound(row) for row in table.to_dict("records")], numeric=True)
+
+
+def _answers(answers: pd.DataFrame, summary: Summary) -> Listing:
+    shown = [
+        words("Strategy", answers["strategy"]),
+        _bounds("Capacity (vehicles)", answers),
+        _A_HOME.column(answers["penetration"]),
+        _ESTIMATE.column(answers["estimate_vehicles"]),
+        words("Fails first", answers["limited_by"]),
+        words("By", answers["limit_kind"]),
+    ]
+    caption = f"The largest fleet tried is {summary['top_vehicles']:,} vehicles."
+    return Listing("capacity", "Capacity by strategy", caption, shown)
+
+
+def _first(limits: pd.DataFrame, pens: dict[str, Pen]) -> Chart:
+    shares = limits.pivot_table("share", "element", "strategy", "sum").fillna(0)
+    shares = 100 * shares.loc[shares.max(axis=1).nlargest(_MOST_LIMITS).index]
+    traces = [
+        plot.bars(name, shares[name], np.arange(len(shares)), pen.colour)
+        | {"orientation": "h", "hoverinfo": "x+name"}
+        for name, pen in pens.items()
+        if name in shares
+    ]
+    x, y = plot.axis("Share of the failing seeds (%)", 0), plot.rows_axis(list(shares.index))
+    figure = plot.figure(traces, x, y, hovermode="closest", showlegend=True, bargap=0.35)
+    caption = "The element that gives way in each seed's smallest failing fleet."
+    return Chart("fails-first", "Where", caption, figure, half=True)
+
+
+def _when(failures: pd.DataFrame, pens: dict[str, Pen], summary: Summary) -> Chart:
+    traces = []
+    for name, own in failures.dropna(subset="time").groupby("strategy", sort=False):
+        counts = np.bincount(own["time"].dt.hour, minlength=24)
+        colour = pens[str(name)].colour
+        traces.append(plot.bars(str(name), np.arange(24) + 0.5, counts, colour, hoverinfo="y+name"))
+    x = plot.clock_axis(f"Time of day ({summary['timezone']})")
+    figure = plot.figure(traces, x, plot.axis("Seeds", 0), barmode="stack", showlegend=True)
+    caption = "The hour at which each seed's smallest failing fleet fails."
+    return Chart("fails-when", "When", caption, figure, half=True)
+
+
+def _limits(limits: pd.DataFrame) -> Listing:
+    shown = [
+        words("Strategy", limits["strategy"]),
+        words("Element", limits["element"]),
+        words("By", limits["kind"]),
+        Quantity("Seeds").column(limits["seeds"]),
+        Quantity("Share", "%", scale=100).column(limits["share"]),
+        Quantity("Smallest fleet").column(limits["fewest_vehicles"]),
+        words("When", limits["when"]),
+    ]
+    caption = "For a shortfall, the element is the one whose limit held charging back."
+    caption *= bool((limits["kind"] == "shortfall").any())
+    return Listing("limits", "First failures", caption, shown)
+
+
+def _uprating(uprating: pd.DataFrame, answers: pd.DataFrame) -> Listing:
+    before = uprating["strategy"].map(answers.set_index("strategy")["vehicles"])
+    shown = [
+        words("Strategy", uprating["strategy"]),
+        words("Enlarged", uprating["element"]),
+        Column("By a factor of", [f"{factor:g}" for factor in uprating["factor"]], numeric=True),
+        _bounds("Capacity (vehicles)", uprating),
+        Column("Gain", [f"{gain:+,}" for gain in uprating["vehicles"] - before], numeric=True),
+        _ESTIMATE.column(uprating["estimate_vehicles"]),
+        words("Then fails first", uprating["limited_by"]),
+    ]
+    caption = "One element at a time. For a bus, every line on its path to the source is enlarged."
+    return Listing("uprating", "What reinforcement would gain", caption, shown)

@@ -1,0 +1,121 @@
+"""The fleet in a run: what it bought, what that cost, and how drivers fared."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.report import plot
+from feederfleet.report.content import Chart, Listing
+from feederfleet.report.plot import Pen
+from feederfleet.report.quantities import Quantity, Summary, columns, quantity, words
+from feederfleet.report.series import thinned, thinning_note, wall_clock
+from feederfleet.sim.verdict import counted
+
+_BIN_PERCENT = 2.5
+_CHARGING = Pen(plot.BLUE, width=0.8)
+
+
+def market(table: pd.DataFrame, summary: Summary) -> Chart:
+    shown = thinned(table, ["bid_kwh", "used_kwh", "day_ahead_price", "real_time_price"])
+    time = wall_clock(shown["time"])
+    energy = [plot.area("Used", time, shown["used_kwh"], _CHARGING, "tozeroy", steps=True)]
+    if summary["bid_kwh"]:
+        energy.append(plot.line("Bid", time, shown["bid_kwh"], Pen(plot.INK), steps=True))
+    prices = [
+        plot.line("Real-time price", time, shown["real_time_price"], Pen(plot.ORANGE), steps=True),
+        plot.line("Day-ahead price", time, shown["day_ahead_price"], Pen(plot.GREEN), steps=True),
+    ]
+    figure = plot.panels(
+        plot.time_axis(summary["timezone"]),
+        (plot.axis("Energy (kWh)", 1), energy),
+        (plot.axis(f"Price ({summary['currency'] or ''} per MWh)".replace("( ", "("), 2), prices),
+    )
+    title, caption = "Bid against use, with prices", "Energy in each market interval."
+    if not summary["bid_kwh"]:
+        title = "Energy used, with prices"
+        caption += " Nothing was bid, so all of it is bought at the real-time price."
+    return Chart("market", title, caption + thinning_note(table, shown), figure)
+
+
+def bill(summary: Summary) -> Listing:
+    rows = {
+        "Bid, at the day-ahead price": ("bid_kwh", "day_ahead_cost"),
+        "Extra, at the real-time price": ("extra_kwh", "real_time_cost"),
+        "Bid but unused, at its penalty": ("unused_kwh", "unused_cost"),
+        "Energy charged, in all": ("ev_energy_kwh", "energy_cost"),
+        "Uncharged at departure, at its penalty": ("uncharged_kwh", "uncharged_cost"),
+    }
+    cost = Quantity("Cost", quantity("energy_cost", summary).unit, 2)
+    shown = [
+        words("Item", rows),
+        Quantity("Energy", "kWh").column(summary[key] for key, _ in rows.values()),
+        cost.column(summary[key] for _, key in rows.values()),
+    ]
+    return Listing("bill", "The bill", "", shown)
+
+
+def departures(sessions: Path, summary: Summary) -> Chart:
+    # This table grows with the fleet and the days, so only what is drawn is read.
+    needed = ["plug_out", "soc_out", "shortfall_kwh"]
+    if sessions.suffix == ".parquet":
+        stays = pd.read_parquet(sessions, columns=needed)
+    else:
+        stays = pd.read_csv(sessions, usecols=needed)
+    left, short = stays["plug_out"].notna(), stays["shortfall_kwh"] > 0
+    edges = np.arange(0, 100 + _BIN_PERCENT, _BIN_PERCENT)
+    # A charge that is at the minimum but for rounding belongs in the bar above it.
+    charge = np.clip(100 * stays["soc_out"] + 1e-6, 0, 100)
+    traces = [
+        plot.bars(name, edges[1:] - _BIN_PERCENT / 2, np.histogram(charge[rows], edges)[0], colour)
+        for name, rows, colour in (
+            ("Had their minimum", left & ~short, plot.BLUE),
+            ("Left short", left & short, plot.ALARM),
+        )
+        if rows.any()
+    ]
+    figure = plot.figure(
+        traces,
+        plot.axis("Charge at departure (% of the battery)", range=[0, 101], showgrid=False),
+        plot.axis("Departures", 0),
+        280,
+        barmode="stack",
+        bargap=0.08,
+        showlegend=True,
+        shapes=[plot.limit("Minimum", 100 * summary["min_soc"], "x", plot.INK)],
+    )
+    caption = (
+        f"{summary['short_departures']:,} of {counted(summary['departures'], 'departure')} were "
+        "short. A long trip or a group's own setting can move a driver's minimum."
+    )
+    return Chart("departures", "Charge at departure", caption, figure)
+
+
+def vehicle(traces: pd.DataFrame, summary: Summary) -> Chart:
+    number = traces["vehicle"].iloc[0]
+    own = traces[traces["vehicle"] == number]
+    week = own[own["time"] < own["time"].iloc[0] + pd.Timedelta(days=7)]
+    week = thinned(week, ["soc", "power_kw"])
+    time = wall_clock(week["time"])
+    ends = wall_clock(week["time"] + pd.Timedelta(minutes=summary["step_minutes"]))
+    charge = plot.line("Charge", ends, 100 * week["soc"], Pen(plot.INK))
+    power = plot.area("Charging power", time, week["power_kw"], _CHARGING, "tozeroy", steps=True)
+    figure = plot.panels(
+        plot.time_axis(summary["timezone"]),
+        (plot.axis("Charge (%)", 1, range=[0, 104]), [charge]),
+        (plot.axis("Power (kW)", 2, rangemode="nonnegative"), [power]),
+        height=360,
+        shapes=[plot.limit("Minimum at departure", 100 * summary["min_soc"], "y", plot.GREY)],
+    )
+    caption = f"Vehicle {number}. A trip's energy is taken from the battery when it comes home."
+    return Chart(
+        "vehicle", f"One vehicle's {'week' if summary['days'] >= 7 else 'days'}", caption, figure
+    )
+
+
+def groups(table: pd.DataFrame, summary: Summary) -> Listing:
+    keys = ["vehicles", "ev_energy_kwh", "peak_kw", "shortfall_kwh", "uncharged_kwh", "energy_cost"]
+    keys += ["premium_cost"] * bool(table["premium_cost"].any())
+    names = [words("Group", table["group"]), words("Product", table["product"])]
+    caption = "Groups share each interval's bill by their energy in it."
+    return Listing("groups", "Groups of drivers", caption, names + columns(table, keys, summary))

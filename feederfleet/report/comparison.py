@@ -1,0 +1,169 @@
+"""The report of a comparison: strategies on shared axes."""
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.report import plot
+from feederfleet.report.content import Chart, Column, Listing, Report, Section, Tile
+from feederfleet.report.plot import Pen
+from feederfleet.report.quantities import Summary, columns, known, percent, quantity, subject, words
+from feederfleet.report.series import thinned, wall_clock
+from feederfleet.scenarios.studies.results import StoredComparison
+from feederfleet.sim.tables import read_table, table_path
+
+_TABLED = (
+    "violation_steps",
+    "peak_kw",
+    "max_loading_percent",
+    "min_vm_pu",
+    "ev_energy_kwh",
+    "shortfall_kwh",
+    "energy_cost",
+    "uncharged_cost",
+    "cost_per_kwh",
+    "saving_share",
+)
+_DRAWN = ("max_loading_percent", "cost_per_kwh", "peak_kw", "shortfall_kwh")
+_SPANS = 750
+
+
+def compose(result: StoredComparison) -> Report:
+    summary, means = result.summary, result.strategies
+    pens = {name: Pen.nth(number) for number, name in enumerate(means["strategy"])}
+    curves = {
+        str(name): rows.assign(total_kw=rows["base_kw"] + rows["ev_kw"])
+        for name, rows in result.curves.groupby("strategy", sort=False)
+    }
+    figures = [_bars(result, key, pens) for key in known(means, _DRAWN)]
+    load = [_demand(curves, pens, summary), _day(curves, pens, summary), _duration(result, pens)]
+    money = [_bids(means, summary)] if means["bid_kwh"].any() else []
+    money += [_differences(result.differences, summary)] if len(result.differences) else []
+    sections = [
+        Section("Strategies", [_table(means, summary), *figures]),
+        Section("Demand", load),
+        Section("Differences", money),
+    ]
+    real = means[means["strategy"] != summary["reference"]]
+    tiles = [_tile(row, summary) for row in means.to_dict("records")[:8]]
+    alarm = bool((real["failed"] > 0).all() or real["base_violation_steps"].any())
+    return Report("Comparison of strategies", subject(summary), tiles, sections, alarm)
+
+
+def _tile(row: dict, summary: Summary) -> Tile:
+    cost = quantity("cost_per_kwh", summary)
+    remark = "keeps the limits"
+    if not row["runs"]:
+        remark = "broke off"
+    elif steps := row["violation_steps"]:
+        remark = f"{round(steps, 1):,g} steps outside limits"
+    unit = f"{cost.unit} a kWh"
+    value = cost.text(row["cost_per_kwh"])
+    return Tile("cost_per_kwh", row["strategy"], value, unit, remark, row["failed"] != 0)
+
+
+def _table(means: pd.DataFrame, summary: Summary) -> Listing:
+    several = summary["seeds"] > 1
+    shown = [words("Strategy", means["strategy"])]
+    shown += columns(means, ["failed"] * several + list(_TABLED), summary)
+    caption = f"Means over {summary['seeds']:,} seeds. " * several
+    caption += "Every strategy meets the same trips, base load and prices."
+    return Listing("strategies", "Side by side", caption, shown)
+
+
+def _bars(result: StoredComparison, key: str, pens: dict[str, Pen]) -> Chart:
+    summary, means, shown = result.summary, result.strategies, quantity(key, result.summary)
+    colours = [plot.tint(pen.colour, 0.75) for pen in pens.values()]
+    traces = [plot.bars("Mean", means[key].astype(float), np.arange(len(means)), colours)]
+    traces[0] |= {"orientation": "h", "hoverinfo": "x"}
+    if several := summary["seeds"] > 1:
+        runs = thinned(result.runs, [key], _SPANS)
+        row = runs["strategy"].map({name: number for number, name in enumerate(pens)})
+        traces.append(
+            plot.points("Seed", runs[key].astype(float), row, Pen(plot.INK), 4, hoverinfo="x")
+        )
+    figure = plot.figure(
+        traces,
+        plot.axis(shown.title, shown.digits) | plot.from_zero(means[key]),
+        plot.rows_axis(list(pens)),
+        plot.rows_height(len(pens)),
+        hovermode="closest",
+        showlegend=False,
+        shapes=[plot.limit("", 100, "x")] * (key == "max_loading_percent"),
+    )
+    caption = "A dot is one seed. " * several
+    caption += "The dashed line is the rating." * (key == "max_loading_percent")
+    return Chart(key.replace("_", "-"), shown.label, caption, figure, half=True)
+
+
+def _demand(curves: dict[str, pd.DataFrame], pens: dict[str, Pen], summary: Summary) -> Chart:
+    rows = []
+    for name, whole in curves.items():
+        shown = thinned(whole, ["base_kw", "total_kw"], _SPANS)
+        time, pen = wall_clock(shown["time"]), Pen(pens[name].colour, width=1)
+        traces = [
+            plot.area("Base load", time, shown["base_kw"], Pen(plot.PALE, width=1), "tozeroy")
+            | {"showlegend": False, "hoverinfo": "skip"},
+            plot.area(name, time, shown["total_kw"], pen, "tonexty") | {"showlegend": False},
+        ]
+        rows.append((plot.axis("kW", 1, **({"matches": "y"} if rows else {})), traces))
+    x, height = plot.time_axis(summary["timezone"]), 90 + 125 * len(rows)
+    figure = plot.panels(x, *rows, height=height, titles=list(curves))
+    caption = "Charging on top of the grey base load, on one scale."
+    caption += " These are means over the seeds, so single runs peak higher." * (
+        summary["seeds"] > 1
+    )
+    return Chart("demand", "Demand under each strategy", caption, figure)
+
+
+def _day(curves: dict[str, pd.DataFrame], pens: dict[str, Pen], summary: Summary) -> Chart:
+    traces = []
+    for name, rows in curves.items():
+        # From noon to noon, so that the night's charging is in one piece.
+        hour = (rows["time"].dt.hour + rows["time"].dt.minute / 60 - 12) % 24 + 12
+        mean = rows["ev_kw"].groupby(hour).mean()
+        traces.append(plot.line(name, mean.index, mean, pens[name], hoverinfo="y+name"))
+    y = plot.axis("Mean charging power (kW)", 1, rangemode="tozero")
+    figure = plot.figure(
+        traces, plot.clock_axis(f"Time of day ({summary['timezone']})", 12), y, 360
+    )
+    return Chart("day", "When vehicles charge", "The mean of all days.", figure, half=True)
+
+
+def _duration(result: StoredComparison, pens: dict[str, Pen]) -> Chart:
+    key = (*known(result.strategies, ["max_loading_percent"]), "max_current_a")[0]
+    traces = []
+    for name in result.summary["folders"]:
+        if path := table_path(result.run_folder(name), "feeder"):
+            values = np.sort(read_table(path)[key].dropna().to_numpy(float))[::-1]
+            hours = np.arange(len(values)) * result.summary["step_minutes"] / 60
+            shown = thinned(pd.DataFrame({"hours": hours, key: values}), [key], _SPANS)
+            traces.append(plot.line(name, shown["hours"], shown[key], pens[name]))
+    figure = plot.figure(
+        traces,
+        plot.axis("Time at or above (h)", 2),
+        plot.axis(quantity(key, result.summary).title, 1, rangemode="tozero"),
+        360,
+        shapes=[plot.limit("Rating", 100)] * (key == "max_loading_percent"),
+    )
+    caption = "The worst branch at each step of the first seed, sorted."
+    return Chart("duration", "How long the strain lasts", caption, figure, half=True)
+
+
+def _bids(means: pd.DataFrame, summary: Summary) -> Listing:
+    bidders = means[means["bid_kwh"] > 0]
+    keys = ("bid_kwh", "ev_energy_kwh", "extra_kwh", "unused_kwh", "energy_cost")
+    shown = [words("Strategy", bidders["strategy"]), *columns(bidders, keys, summary)]
+    caption = "Extra energy is bought at the real-time price, and an unused bid pays a penalty."
+    return Listing("bids", "Bids against use", caption, shown)
+
+
+def _differences(differences: pd.DataFrame, summary: Summary) -> Listing:
+    names = differences["strategy"].unique()
+    shown: list[Column] = [words("Strategy", names)]
+    for key in _DRAWN:
+        own = differences[differences["figure"] == key].set_index("strategy").reindex(names)
+        shown.append(quantity(key, summary).interval_column(own, "+"))
+    caption = "Each strategy less the baseline, on the same seed."
+    if summary["seeds"] > 1:
+        caption += f" ± is the {percent(summary['confidence'])} interval of the mean."
+    return Listing("differences", f"Against {summary['baseline']}", caption, shown)

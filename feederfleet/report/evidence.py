@@ -1,0 +1,210 @@
+"""The further tables of a forecast, drawn: patterns, annealing, weather and calibration."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.report import plot
+from feederfleet.report.content import Block, Chart, Column, Figure, Listing
+from feederfleet.report.plot import Pen
+from feederfleet.report.quantities import significant, words
+from feederfleet.report.series import wall_clock
+
+Tables = dict[str, pd.DataFrame]
+
+LOAD_UNIT = "kW, or as in the file"
+MOST_POINTS = 2500
+_SCORE_TABLES = {
+    "paired": (
+        "Lead over each baseline",
+        "The model's R² less the other's, with its 95% interval.",
+    ),
+    "paired_differences": (
+        "What annealing changes",
+        "SA-BP's error less plain BP's on the same seed, with its 95% interval.",
+    ),
+    "intervals": ("Intervals", "How often the predicted interval held the truth, and its width."),
+    "day_ahead": ("The fleet, a day ahead", "Forecast at noon the day before; lower is better."),
+    "daily_energy": ("The fleet's daily energy", "MAE and RMSE are in kWh."),
+}
+_METHOD_TABLES = {
+    "patterns": ("Patterns", "Of the trips that trained the model. Times are clock hours."),
+    "classifier": ("The classifier", "On the test trips."),
+    "pca": ("Weather components", "Each one's share of the variance, and what it is made of."),
+}
+_HEADERS = {
+    "mae": "MAE",
+    "rmse": "RMSE",
+    "mape": "MAPE (%)",
+    "r2": "R²",
+    "r2_lead": "Lead in R²",
+    "crps": "CRPS",
+    "coverage_80": "Share within 80%",
+    "width_80": "Width",
+    "hourly_load_crps_kw": "CRPS of hourly load (kW)",
+    "driver_day_crps_kwh": "CRPS of a driver's day (kWh)",
+    "mean_distance": "Mean distance (km)",
+    "mean_energy": "Mean energy (kWh)",
+}
+
+
+def table_columns(table: pd.DataFrame) -> list[Column]:
+    """Words first and then numbers, under readable headers."""
+    shown = []
+    for name, values in table.items():
+        plain = str(name).removesuffix("_h").replace("_", " ").capitalize()
+        header = _HEADERS.get(str(name), plain + " (h)" * str(name).endswith("_h"))
+        if values.dtype.kind in "fiu":
+            text: Callable = significant if values.dtype.kind == "f" else "{:,}".format
+            shown.append(Column(header, [text(value) for value in values], numeric=True))
+        else:
+            shown.append(
+                words(
+                    header,
+                    values.map({True: "yes", False: "no"}) if values.dtype == bool else values,
+                )
+            )
+    return sorted(shown, key=lambda column: column.numeric)
+
+
+def score_tables(tables: Tables) -> list[Listing]:
+    return _listings(tables, _SCORE_TABLES)
+
+
+def method(tables: Tables, zone: str) -> list[Block]:
+    charts: list[Block] = [
+        Chart(name.replace("_", "-"), title, caption, draw(tables[name]), half=True)
+        for name, (draw, title, caption) in _CHARTS.items()
+        if len(tables.get(name, ()))
+    ]
+    if len(tables.get("next_day", ())):
+        caption = "The forecast for the day after the file's last, with its interval."
+        figure = _next_day(tables["next_day"], zone)
+        charts.append(Chart("next-day", "The next day", caption, figure, half=True))
+    return [*charts, *_listings(tables, _METHOD_TABLES)]
+
+
+def _listings(tables: Tables, described: dict[str, tuple[str, str]]) -> list[Listing]:
+    return [
+        Listing(f"{name}-table", title, caption, table_columns(tables[name]))
+        for name, (title, caption) in described.items()
+        if len(tables.get(name, ()))
+    ]
+
+
+def _patterns(table: pd.DataFrame) -> Figure:
+    row, leaves = np.arange(len(table)), table["mean_departure_h"]
+    spread = plot.whiskers(leaves, table["first_departure_h"], table["last_departure_h"], plot.BLUE)
+    traces = [
+        plot.points("Departure", leaves, row, Pen(plot.BLUE), error_x=spread, hoverinfo="x+name"),
+        plot.points("Arrival", table["mean_arrival_h"], row, Pen.nth(1), hoverinfo="x+name"),
+    ]
+    x = plot.clock_axis("Time of day", 0, 28)
+    y = plot.rows_axis([f"pattern {number}" for number in table["pattern"]])
+    return plot.figure(traces, x, y, hovermode="closest")
+
+
+def _davies_bouldin(table: pd.DataFrame) -> Figure:
+    chosen = table[table["chosen"]]
+    traces = [
+        plot.line(
+            "Index", table["k"], table["davies_bouldin"], Pen(plot.BLUE), mode="lines+markers"
+        ),
+        plot.points("Chosen", chosen["k"], chosen["davies_bouldin"], Pen.nth(1), 12),
+    ]
+    return plot.figure(
+        traces, plot.axis("Number of patterns", 0), plot.axis("Davies-Bouldin index")
+    )
+
+
+def _confusion(table: pd.DataFrame) -> Figure:
+    numbers = table["pattern"].to_numpy()
+    trace = {
+        "type": "heatmap",
+        "x": numbers,
+        "y": numbers,
+        "z": table.drop(columns="pattern").to_numpy(),
+        "colorscale": [[0, "#f4f7fa"], [1, plot.BLUE]],
+        "colorbar": plot.colour_bar("Trips"),
+        "texttemplate": "%{z}" * (len(table) <= 8),
+        "hovertemplate": "%{z} trips of pattern %{y} put in %{x}<extra></extra>",
+    }
+    x = plot.axis("Predicted pattern", 0, dtick=1, showgrid=False, tickangle=0)
+    y = plot.axis("Actual pattern", 0, dtick=1, showgrid=False, autorange="reversed")
+    return plot.figure([trace], x, y, hovermode="closest")
+
+
+def _by_model(table: pd.DataFrame, x: str, y: str, **more: object) -> list[plot.Trace]:
+    return [
+        plot.line(str(model), rows[x], rows[y], Pen.nth(number)) | more
+        for number, (model, rows) in enumerate(table.groupby("model", sort=False))
+    ]
+
+
+def _load_curve(table: pd.DataFrame) -> Figure:
+    table = table.assign(hour=table["hour"] + 0.5)
+    log = table.drop_duplicates("hour")
+    traces = [plot.area("The log", log["hour"], log["replayed_kw"], Pen(plot.PALE), "tozeroy")]
+    traces += _by_model(table, "hour", "kw")
+    return plot.figure(traces, plot.clock_axis("Time of day"), plot.axis("Mean power (kW)", 1))
+
+
+def _stay_quantiles(table: pd.DataFrame) -> Figure:
+    table = table.assign(level=100 * table["level"], left_earlier=100 * table["left_earlier"])
+    traces = _by_model(table, "level", "left_earlier", mode="lines+markers")
+    traces.append(plot.line("Ideal", [0, 100], [0, 100], Pen(plot.INK, "dash", width=1)))
+    x, y = plot.axis("Predicted chance of having left (%)", 1), plot.axis("Had left (%)", 1)
+    return plot.figure(traces, x, y, hovermode="closest")
+
+
+def _annealing(table: pd.DataFrame) -> Figure:
+    traces = [
+        plot.line(name, table["temperature"], table[key], Pen.nth(number), mode="lines+markers")
+        for number, (key, name) in enumerate({"energy": "Current", "best": "Best so far"}.items())
+    ]
+    x = plot.axis("Annealing temperature, falling", type="log", autorange="reversed", dtick=1)
+    return plot.figure(
+        traces, x | {"exponentformat": "power"}, plot.axis("Training error (scaled)")
+    )
+
+
+def _temperature_response(table: pd.DataFrame) -> Figure:
+    width = (table["to_c"] - table["from_c"]).to_numpy(float)
+    trace = plot.bars("Slope", table["from_c"] + width / 2, table["load_a_degree"], plot.SKY)
+    x, y = plot.axis("Temperature (°C)", 1), plot.axis("Change in load for +1 °C", zeroline=True)
+    return plot.figure([trace | {"width": 0.97 * width}], x, y)
+
+
+def _next_day(table: pd.DataFrame, zone: str) -> Figure:
+    time, pen = wall_clock(table["time"]), Pen(plot.BLUE)
+    traces = plot.band("Predicted", time, table["lower"], table["upper"], pen)
+    traces.append(plot.line("Predicted", time, table["predicted"], pen, showlegend=False))
+    return plot.figure(traces, plot.time_axis(zone), plot.axis(f"Load ({LOAD_UNIT})"))
+
+
+_CHARTS = {
+    "patterns": (_patterns, "Departure patterns", "Means, and the range of each one's departures."),
+    "davies_bouldin": (_davies_bouldin, "Choosing how many", "The lowest index is chosen."),
+    "confusion": (_confusion, "Telling the patterns apart", "Test trips; the diagonal is right."),
+    "load_curve": (
+        _load_curve,
+        "The fleet's day",
+        "Simulated drivers beside the log's own, all charging at once on arrival.",
+    ),
+    "stay_quantiles": (
+        _stay_quantiles,
+        "When drivers leave",
+        "Above the dashed line, they leave sooner than predicted.",
+    ),
+    "annealing": (
+        _annealing,
+        "Annealing",
+        "The search for the weights that back-propagation starts from.",
+    ),
+    "temperature_response": (
+        _temperature_response,
+        "Response to temperature",
+        "In the load's unit. Below zero, a colder day draws more.",
+    ),
+}

@@ -1,0 +1,121 @@
+"""The report of a forecast: predictions against what happened, and the scores beside baselines."""
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.report import evidence, plot
+from feederfleet.report.content import Block, Chart, Listing, Report, Section, Tile
+from feederfleet.report.plot import Pen
+from feederfleet.report.quantities import significant
+from feederfleet.report.series import thinned, thinning_note, wall_clock
+from feederfleet.scenarios.forecasts import StoredForecast
+
+_UNITS = {"arrival": "h", "distance": "km", "energy": "kWh", "load": evidence.LOAD_UNIT}
+
+
+def compose(result: StoredForecast) -> Report:
+    summary, scores, tables = result.summary, result.scores, result.evidence
+    model = scores.loc[scores["default"], "model"].iloc[0]
+    tested = scores[scores["split"] == "test"]
+    own = result.predictions[result.predictions["model"] == model]
+    by_target = {str(target): rows for target, rows in own.groupby("target", sort=False)}
+    predicted: list[Block] = []
+    if "load" in by_target:
+        predicted += _over_time(by_target["load"], summary["timezone"])
+    scatters = [_scatter(rows, target) for target, rows in by_target.items()]
+    ranks = [_ranking(tested[tested["target"] == target], target, model) for target in by_target]
+    table = Listing(
+        "scores",
+        "Scores on held-out data",
+        "Means over the seeds. MAE and RMSE are in the target's unit.",
+        evidence.table_columns(result.mean_scores()),
+    )
+    sections = [
+        Section("Predictions", [*predicted, *scatters, *ranks]),
+        Section("Scores", [table, *evidence.score_tables(tables)]),
+        Section("The model", evidence.method(tables, summary["timezone"])),
+    ]
+    title = "Trip forecast" if summary["of"] == "trips" else "Load forecast"
+    return Report(title, f"{summary['file']} · {model}", _tiles(tested, model), sections)
+
+
+def _tiles(tested: pd.DataFrame, model: str) -> list[Tile]:
+    tiles = []
+    for target, rows in tested.groupby("target", sort=False):
+        means = rows.groupby("model")[["mae", "rmse", "mape", "r2"]].mean()
+        unit = "" if target == "load" else _UNITS[str(target)]
+        shown = {"mape": ("MAPE", "%")} if target == "load" else {}
+        for key, (name, its_unit) in (shown | {"rmse": ("RMSE", unit), "r2": ("R²", "")}).items():
+            rivals = means[key].drop(model).dropna().sort_values(ascending=key != "r2")
+            remark = f"{rivals.index[0]}: {significant(rivals.iloc[0])}" if len(rivals) else ""
+            value = significant(means.at[model, key])
+            tiles.append(Tile(f"{target}.{key}", f"{name} of {target}", value, its_unit, remark))
+    return tiles
+
+
+def _over_time(rows: pd.DataFrame, zone: str) -> list[Chart]:
+    def chart(name: str, title: str, whole: pd.DataFrame, caption: str, banded: bool) -> Chart:
+        # Readings that weren't scored leave a gap, not a straight line.
+        steps = whole["time"].diff()
+        gaps = whole.loc[steps > 1.5 * steps.median(), ["time"]] - steps.median()
+        gapped = pd.concat([whole, gaps]).sort_values("time") if len(gaps) else whole
+        shown = thinned(gapped, ["actual", "predicted"])
+        time, pen = wall_clock(shown["time"]), Pen(plot.BLUE, width=1.5 if banded else 1)
+        traces = [
+            plot.line("Actual", time, shown["actual"], Pen(plot.INK, width=1)),
+            plot.line("Predicted", time, shown["predicted"], pen, opacity=0.85),
+        ]
+        if banded:
+            known = shown["lower"].notna().to_numpy()
+            ends = shown["lower"][known], shown["upper"][known]
+            traces[:0] = plot.band("Predicted", time[known], *ends, pen)
+        figure = plot.figure(traces, plot.time_axis(zone), plot.axis(f"Load ({_UNITS['load']})"))
+        return Chart(name, title, caption + thinning_note(gapped, shown), figure)
+
+    charts = [chart("test-days", "All test days", rows, "The first seed's predictions.", False)]
+    if "lower" in rows:
+        peak = rows["time"].iloc[rows["actual"].argmax()]
+        week = rows[(rows["time"] - peak).abs() <= pd.Timedelta(days=3.5)]
+        caption = "Each day is forecast at noon the day before. The band is the model's interval."
+        charts.insert(0, chart("peak-week", "The days around the peak", week, caption, True))
+    return charts
+
+
+def _scatter(rows: pd.DataFrame, target: str) -> Chart:
+    shown, unit = rows, _UNITS[target]
+    if len(rows) > evidence.MOST_POINTS:
+        # An even sample, which shows the density fairly, and the extremes.
+        error = rows["predicted"] - rows["actual"]
+        extremes = [
+            pick(v)
+            for v in (rows["actual"], rows["predicted"], error)
+            for pick in (np.argmin, np.argmax)
+        ]
+        even = np.linspace(0, len(rows) - 1, evidence.MOST_POINTS).astype(int)
+        shown = rows.iloc[np.union1d(even, extremes)]
+    ends = [rows["actual"].min(), rows["actual"].max()]
+    traces = [
+        plot.points("Test", shown["actual"], shown["predicted"], Pen(plot.BLUE), 4, opacity=0.4),
+        plot.line("Perfect", ends, ends, Pen(plot.INK, "dash", width=1), hoverinfo="skip"),
+    ]
+    x, y = (plot.axis(f"{side} {target} ({unit})") for side in ("Actual", "Predicted"))
+    figure = plot.figure(traces, x, y, hovermode="closest", showlegend=False)
+    caption = "A perfect prediction lies on the dashed line." + thinning_note(rows, shown)
+    caption += " 24 h is midnight." * (target == "arrival")
+    return Chart(f"{target}-scatter", f"Predicted against actual {target}", caption, figure, True)
+
+
+def _ranking(scores: pd.DataFrame, target: str, model: str) -> Chart:
+    means = scores.groupby("model")["rmse"].mean().sort_values()
+    colours = [plot.BLUE if name == model else plot.PALE for name in means.index]
+    row = scores["model"].map({name: number for number, name in enumerate(means.index)})
+    traces = [
+        plot.bars("Mean", means, np.arange(len(means)), colours, orientation="h", hoverinfo="x"),
+        plot.points("Seed", scores["rmse"], row, Pen(plot.INK), 4, hoverinfo="x"),
+    ]
+    x, y = plot.axis(f"RMSE ({_UNITS[target]})"), plot.rows_axis(list(means.index))
+    figure = plot.figure(traces, x, y, hovermode="closest", showlegend=False, bargap=0.4)
+    caption = "On the test data; shorter is better. A dot is one seed."
+    return Chart(
+        f"{target}-baselines", f"Error in {target}, beside baselines", caption, figure, True
+    )

@@ -1,0 +1,179 @@
+"""Where a run strains the network: its diagram, and its elements against time."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.report import plot
+from feederfleet.report.content import Chart
+from feederfleet.report.diagram import Diagram, Link
+from feederfleet.report.envelope import Envelope
+from feederfleet.report.plot import Pen, Trace
+from feederfleet.report.quantities import Quantity
+from feederfleet.report.series import wall_clock
+
+HEAT_ROWS = 120
+_NAMED_ROWS = 24
+_FEW_BUSES = 60
+# The highest loading of each class of branch, in percent. Width repeats what colour says.
+_LOADINGS = {
+    "Up to 50%": (50, Pen(plot.PALE, width=1.5)),
+    "50 to 80%": (80, Pen(plot.SKY, width=2.5)),
+    "80 to 100%": (100, Pen(plot.BLUE, width=3.5)),
+    "Overloaded": (np.inf, Pen(plot.ALARM, width=5)),
+}
+_PENS = {name: pen for name, (_, pen) in _LOADINGS.items()} | {
+    "No rating": Pen(plot.GREY, width=1),
+    "No solution": Pen(plot.GREY, "dash", width=1),
+    "Open": Pen(plot.GREY, "dot", width=1),
+}
+
+
+def network_map(diagram: Diagram, envelope: Envelope) -> Chart:
+    x, y = np.array(list(diagram.places.values()), float).T
+    size = float(np.clip(90 / np.sqrt(len(x)), 4, 13))
+    source_x, source_y = np.array([diagram.places[bus] for bus in diagram.sources]).T
+    traces = [
+        *_branches(diagram, envelope.loading_percent.max(axis=1).to_dict(), size),
+        plot.points("Source", source_x, source_y, Pen(plot.INK, symbol="square"), size + 6)
+        | {"hoverinfo": "skip"},
+        _buses(diagram, envelope, x, y, size),
+    ]
+    hidden = {"visible": False}
+    if diagram.geographic:
+        height, y_axis = 560, hidden | {"scaleanchor": "x"}
+    else:
+        height = int(np.clip(110 + 44 * np.ptp(y), 240, 700))
+        y_axis = hidden | {"range": [y.min() - 0.5 - 0.02 * np.ptp(y), 0.7 + 0.02 * np.ptp(y)]}
+    margin = {"l": 4, "r": 12, "t": 24, "b": 8}
+    caption = (
+        "Branches show their highest loading and buses their worst voltage. A diamond is a bus "
+        "outside the voltage limits."
+    ) + " The layout is schematic, not to scale." * (not diagram.geographic)
+    figure = plot.figure(traces, hidden, y_axis, height, hovermode="closest", margin=margin)
+    return Chart("network", "The network at its worst", caption, figure)
+
+
+def _branches(diagram: Diagram, loading: dict[str, float], size: float) -> list[Trace]:
+    paths: dict[str, list] = defaultdict(list)
+    middles = []
+    for link in diagram.links:
+        path = _path(diagram, link)
+        paths[_class(link, loading)] += [*path, (np.nan, np.nan)]
+        text = plot.label(diagram.describe(link.element))
+        if link.element in loading:
+            text += f"<br>{loading[link.element]:.0f}% of its rating"
+        (x0, y0), (x1, y1) = path[-2:]
+        middles.append(((x0 + x1) / 2, (y0 + y1) / 2, text, link.element.startswith("transformer")))
+    traces = [
+        plot.line(name, *np.array(paths[name]).T, pen, hoverinfo="skip")  # type: ignore[call-arg]
+        for name, pen in _PENS.items()
+        if name in paths
+    ]
+    table = pd.DataFrame(middles, columns=["x", "y", "text", "transformer"])
+    for transformer, rows in table.groupby("transformer"):
+        ring = {"color": "white", "size": size + 3, "line": {"color": plot.INK, "width": 2}}
+        marker = (
+            ring | {"symbol": "circle-dot"} if transformer else {"opacity": 0, "color": "white"}
+        )
+        traces.append(
+            plot.points(
+                "Transformer" if transformer else "Line", rows["x"], rows["y"], Pen(plot.INK)
+            )
+            | {"marker": marker, "showlegend": bool(transformer)}
+            | {"hovertext": list(rows["text"]), "hoverinfo": "text"}
+        )
+    return traces
+
+
+def _class(link: Link, loading: dict[str, float]) -> str:
+    if not link.closed:
+        return "Open"
+    if link.element not in loading:
+        return "No rating"
+    fitting = (name for name, (most, _) in _LOADINGS.items() if loading[link.element] <= most)
+    return next(fitting, "No solution")
+
+
+def _path(diagram: Diagram, link: Link) -> list[tuple[float, float]]:
+    """In a schematic, a side branch drops from its bus and then turns right."""
+    start, end = sorted([diagram.places[link.start], diagram.places[link.end]])
+    if diagram.geographic or not link.closed or end[0] - start[0] != 1 or end[1] >= start[1]:
+        return [start, end]
+    return [start, (start[0] + 0.3, end[1]), end]
+
+
+def _buses(
+    diagram: Diagram, envelope: Envelope, x: np.ndarray, y: np.ndarray, size: float
+) -> Trace:
+    vm_pu = envelope.worst_vm_pu(envelope.vm_pu.to_numpy(), axis=1)[:, 0]
+    # The envelope is stored in single precision.
+    outside = (vm_pu < envelope.low_pu - 1e-7) | (vm_pu > envelope.high_pu + 1e-7)
+    scale, least, most = envelope.voltage_colours()
+    return plot.points("Bus", x, y, Pen(plot.INK)) | {
+        "mode": "markers+text" if len(x) <= _FEW_BUSES else "markers",
+        "text": plot.labels(diagram.places),
+        "textposition": "top center",
+        "textfont": {"size": 10, "color": plot.GREY},
+        "hovertext": [plot.label(diagram.describe(bus)) for bus in envelope.vm_pu.index],
+        "hovertemplate": "%{hovertext}<br>%{marker.color:.3f} pu<extra></extra>",
+        "showlegend": False,
+        "marker": {
+            "color": vm_pu,
+            "colorscale": scale,
+            "cmin": least,
+            "cmax": most,
+            "colorbar": plot.colour_bar("Worst voltage (pu)"),
+            "symbol": np.where(outside, "diamond", "circle").tolist(),
+            "size": size,
+            "line": {"color": plot.GREY, "width": size / 14},
+        },
+    }
+
+
+def heat_maps(envelope: Envelope, end: pd.Timestamp, zone: str) -> list[Chart]:
+    edges = wall_clock(pd.DatetimeIndex([*envelope.vm_pu.columns, end]))
+
+    def chart(
+        name: str, table: pd.DataFrame, worst: Callable, colours: tuple, shown: Quantity, key: str
+    ) -> Chart:
+        pooled = -(-len(table) // HEAT_ROWS)
+        firsts = np.arange(0, len(table), pooled)
+        rows = [element + " etc." * (pooled > 1) for element in plot.labels(table.index[firsts])]
+        scale, least, most = colours
+        trace = {
+            "type": "heatmap",
+            "x": edges,
+            "y": rows,
+            "z": worst(table.to_numpy(), firsts),
+            "colorscale": scale,
+            "zmin": least,
+            "zmax": most,
+            "colorbar": plot.colour_bar(shown.title),
+            "hoverongaps": False,
+            "hovertemplate": f"%{{y}}, %{{x}}<br>%{{z:.{shown.digits}f}} {shown.unit}<extra></extra>",
+        }
+        y = plot.axis(type="category", autorange="reversed", showgrid=False)
+        y["dtick"] = -(-len(rows) // _NAMED_ROWS)
+        height = 90 + 13 * int(np.clip(len(rows), 6, _NAMED_ROWS + 4))
+        x = plot.time_axis(zone) | {"showgrid": False}
+        figure = plot.figure([trace], x, y, height, hovermode="closest", plot_bgcolor=plot.GREY)
+        caption = (
+            f"Rows run outwards from the source, and a cell is the worst value in its span. {key}"
+            + f" A row is the worst of {pooled} neighbours." * (pooled > 1)
+            + " Dark grey has no solution." * bool(table.isna().any(axis=None))
+        )
+        return Chart(name, f"{shown.label} by place and time", caption, figure)
+
+    colours = envelope.voltage_colours()
+    key = f"Orange is below {envelope.low_pu:g} pu"
+    key += f", and purple above {envelope.high_pu:g} pu." if colours[2] > envelope.high_pu else "."
+    voltage = Quantity("Voltage", "pu", 3)
+    charts = [chart("voltage-map", envelope.vm_pu, envelope.worst_vm_pu, colours, voltage, key)]
+    if len(table := envelope.loading_percent):
+        loading, key = Quantity("Loading", "%"), "Orange is above the rating."
+        colours = envelope.loading_colours()
+        charts.append(chart("loading-map", table, np.fmax.reduceat, colours, loading, key))
+    return charts

@@ -1,0 +1,126 @@
+"""The report of a sweep: each figure's response to the varied settings, with its intervals."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from feederfleet.report import plot
+from feederfleet.report.content import Chart, Listing, Report, Section, Tile
+from feederfleet.report.plot import Pen
+from feederfleet.report.quantities import Summary, known, percent, quantity, subject, words
+from feederfleet.scenarios.studies.results import StoredSweep
+
+_DRAWN = (
+    "max_loading_percent",
+    "min_vm_pu",
+    "failed",
+    "peak_kw",
+    "cost_per_kwh",
+    "shortfall_kwh",
+    "max_unbalance_percent",
+    "hot_spot_c",
+)
+_MOST_SERIES = 7
+_MOST_CATEGORIES = 40
+_MOST_ROWS = 500
+# Most settings carry their unit in their name.
+_UNITS = {"fleet.penetration": "vehicles a home", "base_load.temperature_offset": "°C"}
+
+
+def compose(result: StoredSweep) -> Report:
+    summary = result.summary
+    varied = summary["varied"]
+    variants = pd.DataFrame(list(product(*varied.values())), summary["variants"], list(varied))
+    wide = result.means.pivot(index="variant", columns="figure", values="mean")
+    keys = known(wide, _DRAWN)
+    charts = [_response(_of(result.means, key, variants), key, summary) for key in keys]
+    interval = f" ± is the {percent(summary['confidence'])} interval." * (summary["seeds"] > 1)
+    caption = f"Means over the seeds.{interval}" if interval else "Each variant ran on one seed."
+    tables = [
+        Listing("means", "Every variant", *_table(result.means, variants, keys, summary, caption))
+    ]
+    if len(result.differences):
+        caption = f"Each variant less {variants.index[0]}, on the same seeds.{interval}"
+        shown = _table(result.differences, variants[1:], keys, summary, caption, "+")
+        tables.append(Listing("differences", "Against the first variant", *shown))
+    sections = [Section("Response", charts), Section("Variants", tables)]
+    safe = int((wide["failed"] == 0).sum())
+    tiles = [
+        Tile("safe", "Variants within limits", f"{safe:,}", "", f"of {len(variants):,}", not safe)
+    ]
+    for key in known(wide, ("peak_kw", "min_vm_pu", "cost_per_kwh")):
+        one = quantity(key, summary)
+        ends = "–".join(dict.fromkeys([one.text(wide[key].min()), one.text(wide[key].max())]))
+        tiles.append(Tile(key, one.label, ends, one.unit, "across the variants"))
+    return Report("Sweep", subject(summary), tiles, sections, not safe)
+
+
+def _of(table: pd.DataFrame, key: str, variants: pd.DataFrame) -> pd.DataFrame:
+    own = table[table["figure"] == key].set_index("variant")[["mean", "low", "high"]]
+    return variants.join(own.astype(float))
+
+
+def _response(rows: pd.DataFrame, key: str, summary: Summary) -> Chart:
+    """The numeric setting with the most values runs along the axis; the others tell lines apart."""
+    varied, shown = summary["varied"], quantity(key, summary)
+    numeric = {name: not isinstance(values[0], str) for name, values in varied.items()}
+    along = max(
+        varied, key=lambda name: (numeric[name] and len(varied[name]) > 1, len(varied[name]))
+    )
+    others = [name for name in varied if name != along]
+    series = list(rows.groupby(others, sort=False)) if others else [((), rows)]
+    categories = varied[along][:_MOST_CATEGORIES]
+    traces, count = [], min(len(series), _MOST_SERIES)
+    for number, (values, own) in enumerate(series[:count]):
+        name = ", ".join(
+            value if isinstance(value, str) else f"{other.rpartition('.')[2]} {value:g}"
+            for other, value in zip(others, values, strict=True)
+        )
+        pen = Pen.nth(number)
+        own = own.sort_values(along) if numeric[along] else own[:_MOST_CATEGORIES]
+        # An interval of a share can't reach beyond none or all.
+        ends = own[["mean", "low", "high"]].clip(*((0, 1) if key == "failed" else ()))
+        mean, low, high = shown.scale * ends.to_numpy().T
+        whiskers = plot.whiskers(mean, low, high, pen.colour)
+        if numeric[along]:
+            trace = plot.line(name, own[along], mean, pen, mode="lines+markers", error_y=whiskers)
+        else:
+            row = np.arange(len(own)) + 0.7 * ((number + 0.5) / count - 0.5)
+            trace = plot.points(name, mean, row, pen, error_x=whiskers, hoverinfo="x+name")
+        traces.append(trace)
+
+    response = plot.axis(shown.title, shown.digits)
+    response |= plot.from_zero(rows["mean"]) if key in ("failed", "shortfall_kwh") else {}
+    rating = [plot.limit("", 100, "y" if numeric[along] else "x")] * (key == "max_loading_percent")
+    layout = {"shapes": rating, "showlegend": bool(others)}
+    if numeric[along]:
+        x = plot.axis(f"{along} ({_UNITS[along]})" if along in _UNITS else along)
+        figure = plot.figure(traces, x, response, 320, **layout)
+    else:
+        height = plot.rows_height(len(categories)) + 40 * bool(others)
+        y = plot.rows_axis(categories)
+        figure = plot.figure(traces, response, y, height, hovermode="closest", **layout)
+    drawn = sum(len(trace["x"]) for trace in traces)
+    caption = (
+        f"Mean and {percent(summary['confidence'])} interval. " * (summary["seeds"] > 1)
+        + "The dashed line is the rating. " * bool(rating)
+        + f"This shows {drawn:,} of {len(rows):,} variants." * (drawn < len(rows))
+    )
+    return Chart(key.replace("_", "-"), shown.label, caption, figure, half=True)
+
+
+def _table(
+    table: pd.DataFrame,
+    variants: pd.DataFrame,
+    keys: list[str],
+    summary: Summary,
+    caption: str,
+    sign: str = "-",
+) -> tuple[str, list]:
+    first = variants[:_MOST_ROWS]
+    shown = [words(name.replace(".", ".\u200b"), first[name]) for name in first]
+    shown += [quantity(key, summary).interval_column(_of(table, key, first), sign) for key in keys]
+    if len(first) < len(variants):
+        caption += f" These are the first {len(first)} of {len(variants):,} in the result's table."
+    return caption, shown
