@@ -111,6 +111,9 @@ class Preparer:
     def files(self, scenario: Scenario) -> Files:
         return Files.of(scenario, self._once)
 
+    def network(self, scenario: Scenario) -> Network:
+        return self._once(open_network, scenario.grid)
+
     def _once(self, make: Callable[..., T], *arguments: Any, **options: Any) -> T:
         key = repr((make, _identity(arguments), _identity(options)))
         if key not in self._done:
@@ -119,7 +122,7 @@ class Preparer:
         return self._done[key][0]
 
     def _grid(self, scenario: Scenario) -> Grid:
-        network = self._once(open_network, scenario.grid)
+        network = self.network(scenario)
         single_phase = any(charger_phases(group) == 1 for group in scenario.fleet.resolved_groups())
         low_voltage = isinstance(scenario.fleet.placement, dict) | (network.homes > 0)
         low_voltage &= network.vn_kv <= LOW_VOLTAGE_KV
