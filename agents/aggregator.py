@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from feederfleet.agents.correction import Correction
 from feederfleet.agents.dispatch import Dispatch
 from feederfleet.agents.garage import NEGLIGIBLE_KWH
 from feederfleet.agents.market import KWH_PER_MWH
@@ -28,6 +29,7 @@ class Aggregator:
     def __init__(self, settings: MarketSettings) -> None:
         self._settings = settings
         self._planner = Planner(settings.solver, settings.gap, settings.time_limit_s)
+        self._correction = Correction()
         self._dispatch: Dispatch | None = None
         self.fallback_steps: list[int] = []
         """Steps without a plan, and noons without a bid, because a solve failed."""
@@ -35,7 +37,10 @@ class Aggregator:
     def bid(self, view: View) -> np.ndarray:
         vehicles = max(len(view.fleet), 1)
         usual = min(max(_DRAWN_VEHICLES // vehicles, _FEWEST_FUTURES), _MOST_FUTURES)
-        coming, futures = coming_needs(view, BID_HORIZON_H, self._settings.scenarios or usual)
+        drawn = view.forecast_stays(BID_HORIZON_H, self._settings.scenarios or usual)
+        if self._settings.foresight != "perfect":
+            drawn = self._correction.apply(view, drawn)
+        coming, futures = coming_needs(view, drawn), drawn.count
         self._coming = coming.pooled(min(futures, math.ceil(_SMOOTH_FLEET / vehicles)))
         if self._settings.bid == "deterministic":
             coming, futures = coming.pooled(futures), 1

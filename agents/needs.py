@@ -7,6 +7,7 @@ from numba import njit
 
 from feederfleet.agents.fleet import MANAGED
 from feederfleet.agents.planning.problem import Jobs
+from feederfleet.agents.trip_forecasts import Futures
 from feederfleet.agents.view import View
 
 # Energy beyond the minimum is planned for a time when the vehicle is this likely to be gone.
@@ -90,13 +91,12 @@ def present_needs(view: View) -> Needs:
     )
 
 
-def coming_needs(view: View, hours: float, count: int) -> tuple[Needs, int]:
-    """Those of the stays that have yet to begin, and the number of futures that they are in.
+def coming_needs(view: View, futures: Futures) -> Needs:
+    """Those of the stays that have yet to begin.
 
     A stay's window is the one that will be believed when it begins, not the drawn one, since the
     re-plans will act on that belief.
     """
-    futures = view.forecast_stays(hours, count)
     cars = view.fleet[futures.vehicle]
     rows = np.arange(len(cars))
     end_h = futures.departures.at(rows, _TOP_UP_RISK, futures.ready_h)
@@ -124,7 +124,7 @@ def coming_needs(view: View, hours: float, count: int) -> tuple[Needs, int]:
     earliest_h = futures.ready_h + needed_kwh / cars["charger_kw"]
     deadline_h = futures.departures.at(rows, view.risk, earliest_h)
     needs = _needs(futures.future, cars, futures.ready_h, deadline_h, end_h, needed_kwh, room_kwh)
-    return needs[room_kwh > 0], futures.count
+    return needs[room_kwh > 0]
 
 
 def _needs(
