@@ -11,7 +11,7 @@ from feederfleet.errors import InputError
 from feederfleet.scenarios.forecasts import StoredForecast
 from feederfleet.scenarios.studies.results import StoredCapacity, StoredComparison, StoredSweep
 from feederfleet.sim.folder import replacing
-from feederfleet.sim.result import StoredResult, StoredRun, read_summary
+from feederfleet.sim.result import SUMMARY, StoredResult, StoredRun, read_summary
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -66,6 +66,14 @@ class ForecastResult(StoredForecast, Result):
 
 class ComparisonResult(StoredComparison, Result):
     """Strategies on the same days."""
+
+    def report(self) -> Path:
+        """Draw report.html, and that of each strategy's run which has none."""
+        for summary in self.path().glob(f"*/{SUMMARY}"):
+            run = summary.parent
+            if not run.is_symlink() and not (run / "report.html").exists():
+                RunResult(run).report()
+        return super().report()
 
 
 class CapacityResult(StoredCapacity, Result):

@@ -24,8 +24,9 @@ def compose(result: StoredCapacity) -> Report:
         failures.append(_limits(result.limits))
     if len(result.uprating):
         failures.append(_uprating(result.uprating, answers))
+    curves = [_risk(result.curve, number, summary) for number in range(len(answers))]
     sections = [
-        Section("Risk", [_risk(result.curve, pens, summary), _answers(answers, summary)]),
+        Section("Risk", [*curves, _answers(answers, summary)]),
         Section("What fails first", failures),
     ]
     tiles = _tiles(summary)
@@ -55,31 +56,33 @@ def _tiles(summary: Summary) -> list[Tile]:
     return [*tiles, Tile("risk", "Accepted risk", f"{100 * summary['risk']:g}", "%", remark)]
 
 
-def _risk(curve: pd.DataFrame, pens: dict[str, Pen], summary: Summary) -> Chart:
-    traces, shapes = [], [plot.limit("Accepted risk", 100 * summary["risk"])]
-    for answer in summary["strategies"]:
-        name = answer["strategy"]
-        own, pen = curve[curve["strategy"] == name], pens[name]
-        traces += plot.band(name, own["vehicles"], 100 * own["low"], 100 * own["high"], pen)
-        traces.append(
-            plot.line(name, own["vehicles"], 100 * own["probability"], pen)
-            | {"mode": "lines+markers", "legendgroup": plot.label(name)}
-            | {"hovertemplate": "%{x:,} vehicles: %{y}%"}
-        )
-        mark = {"text": f" {_bound(answer)} ", "textposition": "end", "textangle": 0}
-        mark |= {"xanchor": "right" if answer["vehicles"] else "left", "yanchor": "top"}
-        shapes.append(plot.limit("", answer["vehicles"], "x", pen.colour) | {"label": mark})
-    y = plot.axis("Chance of failure (%)", 1, range=[-3, 108])
+def _risk(curve: pd.DataFrame, number: int, summary: Summary) -> Chart:
+    """One strategy's curve on a scale of its own, since capacities differ many times over."""
+    answer, pen = summary["strategies"][number], Pen.nth(number)
+    own = curve[curve["strategy"] == answer["strategy"]]
+    traces = plot.band(own["vehicles"], 100 * own["low"], 100 * own["high"], pen)
+    traces.append(
+        plot.line("Seeds that fail", own["vehicles"], 100 * own["probability"], Pen(pen.colour))
+        | {"mode": "lines+markers", "hovertemplate": "%{x} vehicles: %{y}%<extra></extra>"}
+    )
     figure = plot.figure(
-        traces, plot.axis("Vehicles", 0), y, 380, shapes=shapes, hovermode="closest"
+        traces,
+        plot.axis("Vehicles", 0),
+        plot.axis("Chance of failure (%)", 1, range=[-3, 103]),
+        380,
+        hovermode="closest",
+        shapes=[
+            plot.limit("Accepted risk", 100 * summary["risk"]),
+            plot.limit(f"Capacity, {_bound(answer)}", answer["vehicles"], "x", plot.INK, "dot"),
+        ],
     )
     caption = (
-        f"A point is the share of {summary['runs_per_level']:,} seeds that fail with that fleet or "
-        f"a smaller one, and the band lies between its one-sided {percent(summary['confidence'])} "
-        "bounds. The capacity, marked upright, is the largest fleet whose band stays under the "
-        "accepted risk."
+        f"Of {summary['runs_per_level']:,} seeds, with that fleet or a smaller one. The band's "
+        f"edges are one-sided {percent(summary['confidence'])} bounds. The capacity is the largest "
+        "fleet that keeps the band under the accepted risk."
     )
-    return Chart("risk", "Chance of failure against fleet size", caption, figure)
+    name, title = f"risk-{number + 1}", f"Chance of failure, {answer['strategy']}"
+    return Chart(name, title, caption, figure, half=len(summary["strategies"]) > 1)
 
 
 def _bounds(header: str, table: pd.DataFrame) -> Column:
@@ -109,7 +112,7 @@ def _first(limits: pd.DataFrame, pens: dict[str, Pen]) -> Chart:
         if name in shares
     ]
     x, y = plot.axis("Share of the failing seeds (%)", 0), plot.rows_axis(list(shares.index))
-    figure = plot.figure(traces, x, y, hovermode="closest", showlegend=True, bargap=0.35)
+    figure = plot.figure(traces, x, y, hovermode="closest", showlegend=True, bargap=0.5)
     caption = "The element that gives way in each seed's smallest failing fleet."
     return Chart("fails-first", "Where", caption, figure, half=True)
 

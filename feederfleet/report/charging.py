@@ -4,6 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
+from pyarrow.csv import ConvertOptions
 
 from feederfleet.report import plot
 from feederfleet.report.content import Chart, Listing
@@ -56,32 +59,32 @@ def bill(summary: Summary) -> Listing:
 
 
 def departures(sessions: Path, summary: Summary) -> Chart:
-    # This table grows with the fleet and the days, so only what is drawn is read.
-    needed = ["plug_out", "soc_out", "shortfall_kwh"]
-    if sessions.suffix == ".parquet":
-        stays = pd.read_parquet(sessions, columns=needed)
-    else:
-        stays = pd.read_csv(sessions, usecols=needed)
-    left, short = stays["plug_out"].notna(), stays["shortfall_kwh"] > 0
+    stays = _stays(
+        sessions, ["soc_in", "soc_out", "shortfall_kwh"], ds.field("plug_out").is_valid()
+    )
+    short = stays["shortfall_kwh"] > 0
     edges = np.arange(0, 100 + _BIN_PERCENT, _BIN_PERCENT)
-    # A charge that is at the minimum but for rounding belongs in the bar above it.
-    charge = np.clip(100 * stays["soc_out"] + 1e-6, 0, 100)
+
+    def counts(soc: pd.Series) -> np.ndarray:
+        # A charge that is at the minimum but for rounding belongs in the bar above it.
+        return np.histogram(np.clip(100 * soc + 1e-6, 0, 100), edges)[0]
+
+    middles = edges[1:] - _BIN_PERCENT / 2
     traces = [
-        plot.bars(name, edges[1:] - _BIN_PERCENT / 2, np.histogram(charge[rows], edges)[0], colour)
-        for name, rows, colour in (
-            ("Had their minimum", left & ~short, plot.BLUE),
-            ("Left short", left & short, plot.ALARM),
-        )
+        plot.bars(name, middles, counts(stays["soc_out"][rows]), colour)
+        for name, rows, colour in (("Left with enough", ~short, plot.BLUE), ("Left short", short, plot.ALARM))
         if rows.any()
     ]
+    arrived = plot.line("At plug-in", middles, counts(stays["soc_in"]), Pen(plot.GREY))
+    arrived["line"]["shape"] = "hvh"
+    traces.append(arrived)
     figure = plot.figure(
         traces,
-        plot.axis("Charge at departure (% of the battery)", range=[0, 101], showgrid=False),
-        plot.axis("Departures", 0),
+        plot.axis("Charge (% of the battery)", range=[0, 101], showgrid=False),
+        plot.axis("Stays", 0),
         280,
         barmode="stack",
         bargap=0.08,
-        showlegend=True,
         shapes=[plot.limit("Minimum", 100 * summary["min_soc"], "x", plot.INK)],
     )
     caption = (
@@ -91,26 +94,48 @@ def departures(sessions: Path, summary: Summary) -> Chart:
     return Chart("departures", "Charge at departure", caption, figure)
 
 
-def vehicle(traces: pd.DataFrame, summary: Summary) -> Chart:
+def vehicle(traces: pd.DataFrame, sessions: Path | None, summary: Summary) -> Chart:
     number = traces["vehicle"].iloc[0]
     own = traces[traces["vehicle"] == number]
     week = own[own["time"] < own["time"].iloc[0] + pd.Timedelta(days=7)]
     week = thinned(week, ["soc", "power_kw"])
     time = wall_clock(week["time"])
     ends = wall_clock(week["time"] + pd.Timedelta(minutes=summary["step_minutes"]))
-    charge = plot.line("Charge", ends, 100 * week["soc"], Pen(plot.INK))
+    upper = [plot.line("Charge", ends, 100 * week["soc"], Pen(plot.INK))]
+    if sessions:
+        stays = _stays(sessions, ["plug_in", "plug_out"], ds.field("vehicle") == int(number))
+        upper.insert(0, _plugged_in(stays, summary["timezone"], ends[-1]))
     power = plot.area("Charging power", time, week["power_kw"], _CHARGING, "tozeroy", steps=True)
     figure = plot.panels(
-        plot.time_axis(summary["timezone"]),
-        (plot.axis("Charge (%)", 1, range=[0, 104]), [charge]),
+        plot.time_axis(summary["timezone"]) | {"range": [str(time[0]), str(ends[-1])]},
+        (plot.axis("Charge (%)", 1, range=[0, 104]), upper),
         (plot.axis("Power (kW)", 2, rangemode="nonnegative"), [power]),
         height=360,
-        shapes=[plot.limit("Minimum at departure", 100 * summary["min_soc"], "y", plot.GREY)],
+        shapes=[plot.limit("Fleet's minimum", 100 * summary["min_soc"], "y", plot.GREY)],
     )
     caption = f"Vehicle {number}. A trip's energy is taken from the battery when it comes home."
     return Chart(
         "vehicle", f"One vehicle's {'week' if summary['days'] >= 7 else 'days'}", caption, figure
     )
+
+
+def _plugged_in(stays: pd.DataFrame, zone: str, end: np.datetime64) -> plot.Trace:
+    """An area that is full height while the vehicle is at its charger."""
+    stamps = pd.to_datetime(stays.to_numpy(object).ravel(), utc=True).dropna().tz_convert(zone)
+    changes = wall_clock(stamps)
+    changes = np.append(changes[changes < end], end)
+    level = 104 * (np.arange(len(changes)) % 2 == 0)
+    area = plot.area("Plugged in", changes, level, Pen(plot.PALE, width=0), "tozeroy", steps=True)
+    return area | {"hoverinfo": "skip"}
+
+
+def _stays(path: Path, names: list[str], where: ds.Expression) -> pd.DataFrame:
+    """Part of the table of sessions, which grows with the fleet and the days."""
+    types = dict.fromkeys(names, pa.float64())
+    types |= dict.fromkeys(("plug_in", "plug_out"), pa.timestamp("s", "UTC"))
+    csv = ds.CsvFileFormat(convert_options=ConvertOptions(column_types=types))
+    dataset = ds.dataset(path, format=csv if path.suffix == ".csv" else "parquet")
+    return dataset.to_table(names, where).to_pandas()
 
 
 def groups(table: pd.DataFrame, summary: Summary) -> Listing:

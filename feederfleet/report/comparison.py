@@ -73,14 +73,12 @@ def _table(means: pd.DataFrame, summary: Summary) -> Listing:
 def _bars(result: StoredComparison, key: str, pens: dict[str, Pen]) -> Chart:
     summary, means, shown = result.summary, result.strategies, quantity(key, result.summary)
     colours = [plot.tint(pen.colour, 0.75) for pen in pens.values()]
-    traces = [plot.bars("Mean", means[key].astype(float), np.arange(len(means)), colours)]
+    traces = [plot.bars("Mean", means[key], np.arange(len(means)), colours)]
     traces[0] |= {"orientation": "h", "hoverinfo": "x"}
     if several := summary["seeds"] > 1:
         runs = thinned(result.runs, [key], _SPANS)
         row = runs["strategy"].map({name: number for number, name in enumerate(pens)})
-        traces.append(
-            plot.points("Seed", runs[key].astype(float), row, Pen(plot.INK), 4, hoverinfo="x")
-        )
+        traces.append(plot.points("Seed", runs[key], row, Pen(plot.INK), 4, hoverinfo="x"))
     figure = plot.figure(
         traces,
         plot.axis(shown.title, shown.digits) | plot.from_zero(means[key]),

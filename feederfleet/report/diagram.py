@@ -142,4 +142,5 @@ def _coordinates(buses: Rows) -> dict[int, tuple[float, float]]:
         return {}
     if np.ptp(x) + np.ptp(y) < 2 and np.abs(y).max() < 90:
         x *= np.cos(np.radians(y.mean()))  # Degrees of longitude shrink towards the poles.
-    return dict(zip(buses, zip(x.tolist(), y.tolist(), strict=True), strict=True))
+    # Centred, so that large coordinates survive single precision.
+    return dict(zip(buses, zip(x - x.mean(), y - y.mean(), strict=True), strict=True))

@@ -10,6 +10,8 @@ from feederfleet.grid.standards import voltage_limits
 from feederfleet.report.diagram import Diagram
 from feederfleet.sim.result import StoredRun
 
+# Voltages are stored in single precision, which must not push one at its limit beyond it.
+_PRECISION = 2e-7
 # Each ramp darkens all the way, and jumps at the limit, so that it also reads in grey.
 _WITHIN, _BEYOND = ("#f4f7fa", "#8dbfe0"), ("#e8802a", "#7a1d00")
 _WITHIN_ABOVE, _BEYOND_ABOVE = ("#f4f7fa", "#d5c98f"), ("#9a6bb5", "#3b1458")
@@ -57,12 +59,13 @@ class Envelope:
     def voltage_colours(self) -> tuple[list, float, float]:
         """A colour scale with the values at its ends."""
         values = self.vm_pu.to_numpy()
-        middle = (self.low_pu + self.high_pu) / 2
-        least = float(np.fmin.reduce(values, None, initial=self.low_pu))
+        low, high = self.low_pu - _PRECISION, self.high_pu + _PRECISION
+        middle = (low + high) / 2
+        least = float(np.fmin.reduce(values, None, initial=low))
         most = float(np.fmax.reduce(values, None, initial=middle))
-        ramps = [(least, self.low_pu, _BEYOND[::-1]), (self.low_pu, middle, _WITHIN[::-1])]
-        if most > middle + 1e-4:
-            ramps += [(middle, self.high_pu, _WITHIN_ABOVE), (self.high_pu, most, _BEYOND_ABOVE)]
+        ramps = [(least, low, _BEYOND[::-1]), (low, middle, _WITHIN[::-1])]
+        if most > middle + _PRECISION:
+            ramps += [(middle, high, _WITHIN_ABOVE), (high, most, _BEYOND_ABOVE)]
         return _scale(ramps)
 
     def loading_colours(self) -> tuple[list, float, float]:

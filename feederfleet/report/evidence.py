@@ -14,7 +14,6 @@ from feederfleet.report.series import wall_clock
 Tables = dict[str, pd.DataFrame]
 
 LOAD_UNIT = "kW, or as in the file"
-MOST_POINTS = 2500
 _SCORE_TABLES = {
     "paired": (
         "Lead over each baseline",
@@ -44,14 +43,16 @@ _HEADERS = {
     "width_80": "Width",
     "hourly_load_crps_kw": "CRPS of hourly load (kW)",
     "driver_day_crps_kwh": "CRPS of a driver's day (kWh)",
+    "charging_day_crps_kwh": "On days with charging (kWh)",
     "mean_distance": "Mean distance (km)",
     "mean_energy": "Mean energy (kWh)",
 }
 
 
 def table_columns(table: pd.DataFrame) -> list[Column]:
-    """Words first and then numbers, under readable headers."""
+    """Under readable headers, with the rows of each target together."""
     shown = []
+    table = table.sort_values("target", kind="stable") if "target" in table else table
     for name, values in table.items():
         plain = str(name).removesuffix("_h").replace("_", " ").capitalize()
         header = _HEADERS.get(str(name), plain + " (h)" * str(name).endswith("_h"))
@@ -65,7 +66,7 @@ def table_columns(table: pd.DataFrame) -> list[Column]:
                     values.map({True: "yes", False: "no"}) if values.dtype == bool else values,
                 )
             )
-    return sorted(shown, key=lambda column: column.numeric)
+    return sorted(shown, key=lambda column: column.header not in ("Target", "Model"))
 
 
 def score_tables(tables: Tables) -> list[Listing]:
@@ -87,7 +88,9 @@ def method(tables: Tables, zone: str) -> list[Block]:
 
 def _listings(tables: Tables, described: dict[str, tuple[str, str]]) -> list[Listing]:
     return [
-        Listing(f"{name}-table", title, caption, table_columns(tables[name]))
+        Listing(
+            f"{name}-table", title, caption, table_columns(tables[name]), tables[name].shape[1] <= 5
+        )
         for name, (title, caption) in described.items()
         if len(tables.get(name, ()))
     ]
@@ -119,12 +122,12 @@ def _davies_bouldin(table: pd.DataFrame) -> Figure:
 
 
 def _confusion(table: pd.DataFrame) -> Figure:
-    numbers = table["pattern"].to_numpy()
+    numbers = plot.numbers(table["pattern"])
     trace = {
         "type": "heatmap",
         "x": numbers,
         "y": numbers,
-        "z": table.drop(columns="pattern").to_numpy(),
+        "z": plot.numbers(table.drop(columns="pattern")),
         "colorscale": [[0, "#f4f7fa"], [1, plot.BLUE]],
         "colorbar": plot.colour_bar("Trips"),
         "texttemplate": "%{z}" * (len(table) <= 8),
@@ -172,13 +175,13 @@ def _annealing(table: pd.DataFrame) -> Figure:
 def _temperature_response(table: pd.DataFrame) -> Figure:
     width = (table["to_c"] - table["from_c"]).to_numpy(float)
     trace = plot.bars("Slope", table["from_c"] + width / 2, table["load_a_degree"], plot.SKY)
-    x, y = plot.axis("Temperature (°C)", 1), plot.axis("Change in load for +1 °C", zeroline=True)
-    return plot.figure([trace | {"width": 0.97 * width}], x, y)
+    x, y = plot.axis("Temperature (°C)", 1), plot.axis("Change in load (per °C)", zeroline=True)
+    return plot.figure([trace | {"width": width - 0.1}], x, y)
 
 
 def _next_day(table: pd.DataFrame, zone: str) -> Figure:
     time, pen = wall_clock(table["time"]), Pen(plot.BLUE)
-    traces = plot.band("Predicted", time, table["lower"], table["upper"], pen)
+    traces = plot.band(time, table["lower"], table["upper"], pen)
     traces.append(plot.line("Predicted", time, table["predicted"], pen, showlegend=False))
     return plot.figure(traces, plot.time_axis(zone), plot.axis(f"Load ({LOAD_UNIT})"))
 

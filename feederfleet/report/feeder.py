@@ -143,7 +143,7 @@ def effect(summary: Summary) -> Listing:
     """Each figure that the run also knows without its vehicles."""
     keys = ("peak_kw", "max_loading_percent", "violation_steps", "hot_spot_c", "loss_of_life_h")
     shown = {key: quantity(key, summary) for key in keys if f"base_{key}" in summary}
-    shown["band_needed"] = Quantity("Voltage band needed", "±%", 1, 100)
+    shown["band_needed"] = Quantity("Largest voltage deviation", "%", 1, 100)
 
     def column(header: str, prefix: str) -> Column:
         return Column(header, [one.text(summary[prefix + key]) for key, one in shown.items()], True)
@@ -154,4 +154,10 @@ def effect(summary: Summary) -> Listing:
     ]
     if summary["vehicles"]:
         columns.append(column("With vehicles", ""))
-    return Listing("effect", "What the vehicles add", "", columns, half=True)
+    return Listing(
+        "effect",
+        "What the vehicles add" if summary["vehicles"] else "In figures",
+        "",
+        columns,
+        half=True,
+    )

@@ -7,9 +7,10 @@ from feederfleet.report import evidence, plot
 from feederfleet.report.content import Block, Chart, Listing, Report, Section, Tile
 from feederfleet.report.plot import Pen
 from feederfleet.report.quantities import significant
-from feederfleet.report.series import thinned, thinning_note, wall_clock
+from feederfleet.report.series import thinning_note, wall_clock
 from feederfleet.scenarios.forecasts import StoredForecast
 
+_MOST_POINTS = 2500
 _UNITS = {"arrival": "h", "distance": "km", "energy": "kWh", "load": evidence.LOAD_UNIT}
 
 
@@ -47,43 +48,47 @@ def _tiles(tested: pd.DataFrame, model: str) -> list[Tile]:
         shown = {"mape": ("MAPE", "%")} if target == "load" else {}
         for key, (name, its_unit) in (shown | {"rmse": ("RMSE", unit), "r2": ("R²", "")}).items():
             rivals = means[key].drop(model).dropna().sort_values(ascending=key != "r2")
-            remark = f"{rivals.index[0]}: {significant(rivals.iloc[0])}" if len(rivals) else ""
+            remark = (
+                f"best baseline {significant(rivals.iloc[0])} ({rivals.index[0]})"
+                if len(rivals)
+                else ""
+            )
             value = significant(means.at[model, key])
             tiles.append(Tile(f"{target}.{key}", f"{name} of {target}", value, its_unit, remark))
     return tiles
 
 
 def _over_time(rows: pd.DataFrame, zone: str) -> list[Chart]:
-    def chart(name: str, title: str, whole: pd.DataFrame, caption: str, banded: bool) -> Chart:
-        # Readings that weren't scored leave a gap, not a straight line.
-        steps = whole["time"].diff()
-        gaps = whole.loc[steps > 1.5 * steps.median(), ["time"]] - steps.median()
-        gapped = pd.concat([whole, gaps]).sort_values("time") if len(gaps) else whole
-        shown = thinned(gapped, ["actual", "predicted"])
-        time, pen = wall_clock(shown["time"]), Pen(plot.BLUE, width=1.5 if banded else 1)
+    def chart(name: str, title: str, caption: str, shown: pd.DataFrame) -> Chart:
+        time, pen = wall_clock(shown.index), Pen(plot.BLUE)
         traces = [
-            plot.line("Actual", time, shown["actual"], Pen(plot.INK, width=1)),
-            plot.line("Predicted", time, shown["predicted"], pen, opacity=0.85),
+            plot.line("Actual", time, shown["actual"], Pen(plot.INK, "dot", width=1.2)),
+            plot.line("Predicted", time, shown["predicted"], pen),
         ]
-        if banded:
+        if "lower" in shown:
             known = shown["lower"].notna().to_numpy()
-            ends = shown["lower"][known], shown["upper"][known]
-            traces[:0] = plot.band("Predicted", time[known], *ends, pen)
+            traces[:0] = plot.band(time[known], shown["lower"][known], shown["upper"][known], pen)
         figure = plot.figure(traces, plot.time_axis(zone), plot.axis(f"Load ({_UNITS['load']})"))
-        return Chart(name, title, caption + thinning_note(gapped, shown), figure)
+        return Chart(name, title, caption, figure)
 
-    charts = [chart("test-days", "All test days", rows, "The first seed's predictions.", False)]
-    if "lower" in rows:
-        peak = rows["time"].iloc[rows["actual"].argmax()]
-        week = rows[(rows["time"] - peak).abs() <= pd.Timedelta(days=3.5)]
-        caption = "Each day is forecast at noon the day before. The band is the model's interval."
-        charts.insert(0, chart("peak-week", "The days around the peak", week, caption, True))
-    return charts
+    # What wasn't scored leaves a gap in the curves.
+    readings = rows.set_index("time")
+    daily = readings[["actual", "predicted"]].resample("D").max()
+    if "lower" not in rows:
+        return [chart("test-days", "Each test day's mean", "The first seed's predictions.", daily)]
+    week = readings[abs(readings.index - readings["actual"].idxmax()) <= pd.Timedelta(days=3.5)]
+    caption = "Each day is forecast at noon the day before. The band is the model's interval."
+    return [
+        chart(
+            "peak-week", "The days around the peak", caption, week.asfreq(rows["time"].diff().min())
+        ),
+        chart("test-days", "Each test day's peak", "The first seed's predictions.", daily),
+    ]
 
 
 def _scatter(rows: pd.DataFrame, target: str) -> Chart:
     shown, unit = rows, _UNITS[target]
-    if len(rows) > evidence.MOST_POINTS:
+    if len(rows) > _MOST_POINTS:
         # An even sample, which shows the density fairly, and the extremes.
         error = rows["predicted"] - rows["actual"]
         extremes = [
@@ -91,11 +96,13 @@ def _scatter(rows: pd.DataFrame, target: str) -> Chart:
             for v in (rows["actual"], rows["predicted"], error)
             for pick in (np.argmin, np.argmax)
         ]
-        even = np.linspace(0, len(rows) - 1, evidence.MOST_POINTS).astype(int)
+        even = np.linspace(0, len(rows) - 1, _MOST_POINTS).astype(int)
         shown = rows.iloc[np.union1d(even, extremes)]
     ends = [rows["actual"].min(), rows["actual"].max()]
     traces = [
-        plot.points("Test", shown["actual"], shown["predicted"], Pen(plot.BLUE), 4, opacity=0.4),
+        plot.points(
+            "Test", shown["actual"], shown["predicted"], Pen(plot.tint(plot.BLUE, 0.35)), 4
+        ),
         plot.line("Perfect", ends, ends, Pen(plot.INK, "dash", width=1), hoverinfo="skip"),
     ]
     x, y = (plot.axis(f"{side} {target} ({unit})") for side in ("Actual", "Predicted"))

@@ -25,13 +25,14 @@ _LOADINGS = {
     "Overloaded": (np.inf, Pen(plot.ALARM, width=5)),
 }
 _PENS = {name: pen for name, (_, pen) in _LOADINGS.items()} | {
+    "Switch": Pen(plot.INK, width=1),
     "No rating": Pen(plot.GREY, width=1),
     "No solution": Pen(plot.GREY, "dash", width=1),
     "Open": Pen(plot.GREY, "dot", width=1),
 }
 
 
-def network_map(diagram: Diagram, envelope: Envelope) -> Chart:
+def network_map(diagram: Diagram, envelope: Envelope, violated: set[str]) -> Chart:
     x, y = np.array(list(diagram.places.values()), float).T
     size = float(np.clip(90 / np.sqrt(len(x)), 4, 13))
     source_x, source_y = np.array([diagram.places[bus] for bus in diagram.sources]).T
@@ -39,7 +40,7 @@ def network_map(diagram: Diagram, envelope: Envelope) -> Chart:
         *_branches(diagram, envelope.loading_percent.max(axis=1).to_dict(), size),
         plot.points("Source", source_x, source_y, Pen(plot.INK, symbol="square"), size + 6)
         | {"hoverinfo": "skip"},
-        _buses(diagram, envelope, x, y, size),
+        _buses(diagram, envelope, violated, size),
     ]
     hidden = {"visible": False}
     if diagram.geographic:
@@ -50,7 +51,7 @@ def network_map(diagram: Diagram, envelope: Envelope) -> Chart:
     margin = {"l": 4, "r": 12, "t": 24, "b": 8}
     caption = (
         "Branches show their highest loading and buses their worst voltage. A diamond is a bus "
-        "outside the voltage limits."
+        "that breaks a limit."
     ) + " The layout is schematic, not to scale." * (not diagram.geographic)
     figure = plot.figure(traces, hidden, y_axis, height, hovermode="closest", margin=margin)
     return Chart("network", "The network at its worst", caption, figure)
@@ -92,7 +93,7 @@ def _class(link: Link, loading: dict[str, float]) -> str:
     if not link.closed:
         return "Open"
     if link.element not in loading:
-        return "No rating"
+        return "Switch" if link.element.startswith("switch") else "No rating"
     fitting = (name for name, (most, _) in _LOADINGS.items() if loading[link.element] <= most)
     return next(fitting, "No solution")
 
@@ -105,16 +106,13 @@ def _path(diagram: Diagram, link: Link) -> list[tuple[float, float]]:
     return [start, (start[0] + 0.3, end[1]), end]
 
 
-def _buses(
-    diagram: Diagram, envelope: Envelope, x: np.ndarray, y: np.ndarray, size: float
-) -> Trace:
+def _buses(diagram: Diagram, envelope: Envelope, violated: set[str], size: float) -> Trace:
+    x, y = np.array(list(diagram.places.values())).T
     vm_pu = envelope.worst_vm_pu(envelope.vm_pu.to_numpy(), axis=1)[:, 0]
-    # The envelope is stored in single precision.
-    outside = (vm_pu < envelope.low_pu - 1e-7) | (vm_pu > envelope.high_pu + 1e-7)
     scale, least, most = envelope.voltage_colours()
     return plot.points("Bus", x, y, Pen(plot.INK)) | {
         "mode": "markers+text" if len(x) <= _FEW_BUSES else "markers",
-        "text": plot.labels(diagram.places),
+        "text": plot.labels("" if bus in diagram.sources else bus for bus in diagram.places),
         "textposition": "top center",
         "textfont": {"size": 10, "color": plot.GREY},
         "hovertext": [plot.label(diagram.describe(bus)) for bus in envelope.vm_pu.index],
@@ -126,7 +124,7 @@ def _buses(
             "cmin": least,
             "cmax": most,
             "colorbar": plot.colour_bar("Worst voltage (pu)"),
-            "symbol": np.where(outside, "diamond", "circle").tolist(),
+            "symbol": ["diamond" if bus in violated else "circle" for bus in envelope.vm_pu.index],
             "size": size,
             "line": {"color": plot.GREY, "width": size / 14},
         },
@@ -143,6 +141,7 @@ def heat_maps(envelope: Envelope, end: pd.Timestamp, zone: str) -> list[Chart]:
         firsts = np.arange(0, len(table), pooled)
         rows = [element + " etc." * (pooled > 1) for element in plot.labels(table.index[firsts])]
         scale, least, most = colours
+        value = f"%{{z:.{shown.digits}f}} {shown.unit}"
         trace = {
             "type": "heatmap",
             "x": edges,
@@ -153,7 +152,7 @@ def heat_maps(envelope: Envelope, end: pd.Timestamp, zone: str) -> list[Chart]:
             "zmax": most,
             "colorbar": plot.colour_bar(shown.title),
             "hoverongaps": False,
-            "hovertemplate": f"%{{y}}, %{{x}}<br>%{{z:.{shown.digits}f}} {shown.unit}<extra></extra>",
+            "hovertemplate": "%{y}, %{x}<br>" + value + "<extra></extra>",
         }
         y = plot.axis(type="category", autorange="reversed", showgrid=False)
         y["dtick"] = -(-len(rows) // _NAMED_ROWS)
@@ -161,19 +160,19 @@ def heat_maps(envelope: Envelope, end: pd.Timestamp, zone: str) -> list[Chart]:
         x = plot.time_axis(zone) | {"showgrid": False}
         figure = plot.figure([trace], x, y, height, hovermode="closest", plot_bgcolor=plot.GREY)
         caption = (
-            f"Rows run outwards from the source, and a cell is the worst value in its span. {key}"
+            f"Rows run outwards from the source, and a cell is the worst value in its span.{key}"
             + f" A row is the worst of {pooled} neighbours." * (pooled > 1)
             + " Dark grey has no solution." * bool(table.isna().any(axis=None))
         )
         return Chart(name, f"{shown.label} by place and time", caption, figure)
 
     colours = envelope.voltage_colours()
-    key = f"Orange is below {envelope.low_pu:g} pu"
-    key += f", and purple above {envelope.high_pu:g} pu." if colours[2] > envelope.high_pu else "."
+    key = f" Orange is below {envelope.low_pu:g} pu." * (colours[1] < envelope.low_pu - 1e-6)
+    key += f" Purple is above {envelope.high_pu:g} pu." * (colours[2] > envelope.high_pu + 1e-6)
     voltage = Quantity("Voltage", "pu", 3)
     charts = [chart("voltage-map", envelope.vm_pu, envelope.worst_vm_pu, colours, voltage, key)]
     if len(table := envelope.loading_percent):
-        loading, key = Quantity("Loading", "%"), "Orange is above the rating."
-        colours = envelope.loading_colours()
+        loading, colours = Quantity("Loading", "%"), envelope.loading_colours()
+        key = " Orange is above the rating." * (colours[2] > 100)
         charts.append(chart("loading-map", table, np.fmax.reduceat, colours, loading, key))
     return charts

@@ -4,6 +4,8 @@ import base64
 import hashlib
 import json
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -29,12 +31,14 @@ _COMPOSERS: dict[str, Any] = {
 
 
 def compose(result: StoredResult) -> Report:
-    return _COMPOSERS[result.summary["kind"]](result)
+    with _reading(result):
+        return _COMPOSERS[result.summary["kind"]](result)
 
 
 def write_report(result: StoredResult) -> None:
     """Replace the folder's report in one step, so that nobody ever finds half of one."""
-    page, folder = _page(result), result.path()
+    with _reading(result):
+        page, folder = _page(result), result.path()
     unlisted = not (folder / PAGE).exists() and _is_replaceable(result)
     draft = folder / f".{PAGE}.{uuid.uuid4().hex[:8]}.partial"
     try:
@@ -86,6 +90,18 @@ def _page(result: StoredResult) -> str:
             hashes=[_base64(hashlib.sha256(script.encode()).digest()) for script in scripts],
         )
     )
+
+
+@contextmanager
+def _reading(result: StoredResult) -> Iterator[None]:
+    """A folder may come from anybody, and hold anything."""
+    try:
+        yield
+    except (OSError, LookupError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"The result in {result.folder} can't be drawn ({type(error).__name__}: {error}). "
+            "If its files were changed or lost, run it again."
+        ) from error
 
 
 @cache

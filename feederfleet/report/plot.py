@@ -38,6 +38,12 @@ def labels(texts: Iterable[object]) -> list[str]:
     return [label(text) for text in texts]
 
 
+def numbers(values: Any) -> np.ndarray:
+    """Times or floats. Text reaches a figure only through `label`."""
+    array = np.asarray(values)
+    return array if array.dtype.kind == "M" else array.astype(float)
+
+
 @dataclass(frozen=True)
 class Pen:
     colour: str
@@ -62,8 +68,8 @@ def line(name: str, x: Any, y: Any, pen: Pen, steps: bool = False, **more: Any) 
         "type": "scatter",
         "mode": "lines",
         "name": label(name),
-        "x": np.asarray(x),
-        "y": np.asarray(y, float),
+        "x": numbers(x),
+        "y": numbers(y),
         "line": stroke | {"shape": "hv" if steps else "linear"},
         "marker": {"color": pen.colour, "symbol": pen.symbol, "size": 7},
     } | more
@@ -77,23 +83,19 @@ def area(name: str, x: Any, y: Any, pen: Pen, down_to: str, steps: bool = False)
 def points(name: str, x: Any, y: Any, pen: Pen, size: float = 8, **more: Any) -> Trace:
     marker = {"color": pen.colour, "symbol": pen.symbol, "size": size}
     trace = {"type": "scatter", "mode": "markers", "name": label(name), "marker": marker}
-    return trace | {"x": np.asarray(x), "y": np.asarray(y)} | more
+    return trace | {"x": numbers(x), "y": numbers(y)} | more
 
 
 def bars(name: str, x: Any, y: Any, colour: Any, **more: Any) -> Trace:
     trace = {"type": "bar", "name": label(name), "marker": {"color": colour}}
-    return trace | {"x": np.asarray(x), "y": np.asarray(y)} | more
+    return trace | {"x": numbers(x), "y": numbers(y)} | more
 
 
-def band(name: str, x: Any, low: Any, high: Any, pen: Pen, steps: bool = False) -> list[Trace]:
-    """The area between two curves, shown and hidden with the curve of the same name."""
-    edge = Pen(pen.colour, width=0)
-    quiet: Any = {"showlegend": False, "hoverinfo": "skip", "legendgroup": label(name)}
-    fill = {"fill": "tonexty", "fillcolor": tint(pen.colour, 0.16)}
-    return [
-        line(name, x, low, edge, steps, **quiet),
-        line(name, x, high, edge, steps, **quiet) | fill,
-    ]
+def band(x: Any, low: Any, high: Any, pen: Pen) -> list[Trace]:
+    """The area between two curves."""
+    edge, quiet = Pen(pen.colour, width=0), {"showlegend": False, "hoverinfo": "skip"}
+    fill = {"fill": "tonexty", "fillcolor": tint(pen.colour, 0.2)}
+    return [line("Low", x, low, edge) | quiet, line("High", x, high, edge) | quiet | fill]
 
 
 def whiskers(middle: Any, low: Any, high: Any, colour: str = INK) -> dict[str, Any]:
@@ -145,16 +147,22 @@ def rows_height(rows: int) -> int:
     return 80 + 32 * rows
 
 
-def limit(name: str, value: float, along: str = "y", colour: str = ALARM) -> dict[str, Any]:
+def limit(
+    name: str, value: float, along: str = "y", colour: str = ALARM, dash: str = "dash"
+) -> dict[str, Any]:
     """A dashed line across the figure at a value of one axis, named in the legend."""
     own, other = along[0], "x" if along[0] == "y" else "y"
     return {
         "type": "line",
         "name": label(name),
         "showlegend": bool(name),
-        "line": {"color": colour, "dash": "dash", "width": 1.3},
-        f"{own}ref": along, f"{own}0": value, f"{own}1": value,
-        f"{other}ref": "paper", f"{other}0": 0, f"{other}1": 1,
+        "line": {"color": colour, "dash": dash, "width": 1.3},
+        f"{own}ref": along,
+        f"{own}0": value,
+        f"{own}1": value,
+        f"{other}ref": "paper",
+        f"{other}0": 0,
+        f"{other}1": 1,
     }
 
 

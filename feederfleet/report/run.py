@@ -21,7 +21,7 @@ def compose(result: StoredRun) -> Report:
         limits.append(feeder.violations(result.violations))
     limits += [feeder.effect(summary), feeder.standards(summary)]
     places = [
-        maps.network_map(diagram, envelope),
+        maps.network_map(diagram, envelope, set(result.violations["element"])),
         *maps.heat_maps(envelope, end, summary["timezone"]),
     ]
     sections = [
@@ -31,41 +31,50 @@ def compose(result: StoredRun) -> Report:
         *(_fleet(result) if summary["vehicles"] else ()),
     ]
     alarm = summary["violation_steps"] > 0
-    return Report("Charging study", subject(summary), _tiles(summary, envelope), sections, alarm)
+    return Report(
+        "Charging study",
+        subject(summary),
+        _tiles(summary, envelope, set(result.violations["kind"])),
+        sections,
+        alarm,
+    )
 
 
 def _fleet(result: StoredRun) -> list[Section]:
     summary = result.summary
     drivers: list[Block] = []
-    if summary["departures"] and (sessions := table_path(result.path(), "sessions")):
+    sessions = table_path(result.path(), "sessions")
+    if sessions and summary["departures"]:
         drivers.append(charging.departures(sessions, summary))
     if len(result.traces):
-        drivers.append(charging.vehicle(result.traces, summary))
+        drivers.append(charging.vehicle(result.traces, sessions, summary))
     if len(result.groups) > 1:
         drivers.append(charging.groups(result.groups, summary))
     market = [charging.market(result.market, summary), charging.bill(summary)]
     return [Section("Market", market), Section("Drivers", drivers)]
 
 
-def _tiles(summary: Summary, envelope: Envelope) -> list[Tile]:
+def _tiles(summary: Summary, envelope: Envelope, broken: set[str]) -> list[Tile]:
     def text(key: str, prefix: str = "") -> str:
         shown = quantity(key, summary)
         return f"{shown.text(summary[prefix + key])} {shown.unit}".replace(" %", "%")
 
-    loading, low, high = (summary[key] for key in ("max_loading_percent", "min_vm_pu", "max_vm_pu"))
-    rating = "no rating" if loading is None else f"highest loading {text('max_loading_percent')}"
+    strain = tile("max_current_a", summary, "no line has a rating")
+    if summary["max_loading_percent"] is not None:
+        current = f"highest current {text('max_current_a')}"
+        strain = tile("max_loading_percent", summary, current, "overload" in broken)
     tiles = [
-        tile(
-            "violation_steps", summary, f"of {summary['steps']:,}", summary["violation_steps"] > 0
-        ),
+        tile("violation_steps", summary, f"of {summary['steps']:,}", bool(broken)),
         tile("peak_kw", summary, f"{text('peak_kw', 'base_')} with no vehicles"),
-        tile("max_current_a", summary, rating, (loading or 0) > 100),
-        tile("min_vm_pu", summary, f"limit {envelope.low_pu:g} pu", (low or 1) < envelope.low_pu),
+        strain,
+        tile("min_vm_pu", summary, f"limit {envelope.low_pu:g} pu", "undervoltage" in broken),
     ]
-    if (high or 1) > envelope.high_pu + 1e-9:
+    if "overvoltage" in broken:
         tiles.append(tile("max_vm_pu", summary, f"limit {envelope.high_pu:g} pu", True))
     if "max_unbalance_percent" in summary:
-        tiles.append(tile("max_unbalance_percent", summary, "at the worst bus"))
+        tiles.append(
+            tile("max_unbalance_percent", summary, "at the worst bus", "unbalance" in broken)
+        )
     if "hot_spot_c" in summary:
         tiles.append(tile("hot_spot_c", summary, f"{text('hot_spot_c', 'base_')} with no vehicles"))
     if summary["vehicles"]:

@@ -1,6 +1,7 @@
 """The report of a sweep: each figure's response to the varied settings, with its intervals."""
 
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,12 @@ def compose(result: StoredSweep) -> Report:
     variants = pd.DataFrame(list(product(*varied.values())), summary["variants"], list(varied))
     wide = result.means.pivot(index="variant", columns="figure", values="mean")
     keys = known(wide, _DRAWN)
-    charts = [_response(_of(result.means, key, variants), key, summary) for key in keys]
+    limits = {"max_loading_percent": 100.0}
+    if "grid.voltage_band" not in varied and set(result.runs["criterion"].dropna()) == {"band"}:
+        limits["min_vm_pu"] = 1 - summary["voltage_band"]
+    charts = [
+        _response(_of(result.means, key, variants), key, limits.get(key), summary) for key in keys
+    ]
     interval = f" ± is the {percent(summary['confidence'])} interval." * (summary["seeds"] > 1)
     caption = f"Means over the seeds.{interval}" if interval else "Each variant ran on one seed."
     tables = [
@@ -61,7 +67,7 @@ def _of(table: pd.DataFrame, key: str, variants: pd.DataFrame) -> pd.DataFrame:
     return variants.join(own.astype(float))
 
 
-def _response(rows: pd.DataFrame, key: str, summary: Summary) -> Chart:
+def _response(rows: pd.DataFrame, key: str, limit: float | None, summary: Summary) -> Chart:
     """The numeric setting with the most values runs along the axis; the others tell lines apart."""
     varied, shown = summary["varied"], quantity(key, summary)
     numeric = {name: not isinstance(values[0], str) for name, values in varied.items()}
@@ -91,9 +97,12 @@ def _response(rows: pd.DataFrame, key: str, summary: Summary) -> Chart:
         traces.append(trace)
 
     response = plot.axis(shown.title, shown.digits)
-    response |= plot.from_zero(rows["mean"]) if key in ("failed", "shortfall_kwh") else {}
-    rating = [plot.limit("", 100, "y" if numeric[along] else "x")] * (key == "max_loading_percent")
-    layout = {"shapes": rating, "showlegend": bool(others)}
+    if key == "failed":
+        response["range"] = [-4, 104]
+    elif key == "shortfall_kwh":
+        response |= plot.from_zero(rows["mean"])
+    shapes = [] if limit is None else [plot.limit("", limit, "y" if numeric[along] else "x")]
+    layout: dict[str, Any] = {"shapes": shapes, "showlegend": bool(others)}
     if numeric[along]:
         x = plot.axis(f"{along} ({_UNITS[along]})" if along in _UNITS else along)
         figure = plot.figure(traces, x, response, 320, **layout)
@@ -104,7 +113,7 @@ def _response(rows: pd.DataFrame, key: str, summary: Summary) -> Chart:
     drawn = sum(len(trace["x"]) for trace in traces)
     caption = (
         f"Mean and {percent(summary['confidence'])} interval. " * (summary["seeds"] > 1)
-        + "The dashed line is the rating. " * bool(rating)
+        + "The dashed line is the limit. " * bool(shapes)
         + f"This shows {drawn:,} of {len(rows):,} variants." * (drawn < len(rows))
     )
     return Chart(key.replace("_", "-"), shown.label, caption, figure, half=True)

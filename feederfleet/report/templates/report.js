@@ -6,32 +6,35 @@ const LEAST_WIDTH = 240;
 const figures = JSON.parse(document.getElementById("figures").textContent);
 const plots = [...document.querySelectorAll(".drawing")];
 
-const drawn = plots.map((plot) => {
+// A figure is drawn afresh for each width: resized, it would leave its legend behind.
+function draw(plot, available) {
   const name = plot.parentElement.id;
-  const { data, layout } = figures[name];
+  const width = Math.max(available, LEAST_WIDTH);
+  if (width === plot.layout?.width) return;
+  const { data, layout } = structuredClone(figures[name]);
   // A finger on a figure scrolls the page.
   if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
-  return Plotly.newPlot(plot, data, { ...layout, width: plot.clientWidth }, {
+  return Plotly.newPlot(plot, data, { ...layout, width }, {
     displaylogo: false,
     modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
     toImageButtonOptions: { format: "svg", filename: name },
   });
-});
-Promise.all(drawn).then(() => document.body.classList.add("drawn"));
-
-function fit(widthOf) {
-  for (const plot of plots) {
-    const width = Math.max(widthOf(plot), LEAST_WIDTH);
-    if (width !== plot.layout.width) Plotly.relayout(plot, { width });
-  }
 }
 
+const fitScreen = () => Promise.all(plots.map((plot) => draw(plot, plot.clientWidth)));
+fitScreen().then(() => document.body.classList.add("drawn"));
+
 let printing = false;
-const fitScreen = () => printing || fit((plot) => plot.clientWidth);
-addEventListener("resize", fitScreen);
+let resizing;
+addEventListener("resize", () => {
+  clearTimeout(resizing);
+  resizing = setTimeout(() => printing || fitScreen(), 150);
+});
 addEventListener("beforeprint", () => {
   printing = true;
-  fit((plot) => (plot.parentElement.matches(".half") ? PRINT_WIDTH / 2 - 10 : PRINT_WIDTH));
+  for (const plot of plots) {
+    draw(plot, plot.parentElement.matches(".half") ? PRINT_WIDTH / 2 - 10 : PRINT_WIDTH);
+  }
 });
 addEventListener("afterprint", () => {
   printing = false;
