@@ -7,9 +7,10 @@ from typing import Any, Self
 import pandas as pd
 
 from feederfleet.errors import InputError
+from feederfleet.forecasting.load.workdays import country_of
 from feederfleet.scenarios.readers.read import Reading, read, read_prices
 from feederfleet.scenarios.readers.settings import Source
-from feederfleet.scenarios.schema import Scenario
+from feederfleet.scenarios.schema import BaseLoadSection, Scenario
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,14 @@ class Files:
     @property
     def notes(self) -> tuple[str, ...]:
         return tuple(note for reading in vars(self).values() if reading for note in reading.notes)
+
+
+def load_settings(scenario: Scenario) -> BaseLoadSection:
+    """The base load's section, with the holidays of its file's zone unless it names others."""
+    section = scenario.base_load
+    if section.country or section.file is None:
+        return section
+    return section.model_copy(update={"country": country_of(section.timezone or scenario.timezone)})
 
 
 def _source(section: Source) -> Source:

@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from feederfleet.agents.clock import midnight
+from feederfleet.scenarios.files import load_settings
 from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.schema import Scenario
 from feederfleet.sim.engine import Progress
@@ -76,7 +77,7 @@ def write_forecast(
         evaluation = evaluate_load(
             files.load.table,
             weather,
-            scenario.base_load,
+            load_settings(scenario),
             test_from=first_test,
             seeds=seeds,
             progress=progress,

@@ -17,7 +17,7 @@ from feederfleet.forecasting.load.period import BaseLoad
 from feederfleet.forecasting.trips.drivers import Drivers, prepare_drivers
 from feederfleet.grid.model import Grid, build_grid
 from feederfleet.grid.network import Network, open_network
-from feederfleet.scenarios.files import Files
+from feederfleet.scenarios.files import Files, load_settings
 from feederfleet.scenarios.prices import market_prices, no_prices
 from feederfleet.scenarios.readers.steps import on_steps, require_cover
 from feederfleet.scenarios.scenario_file import missing_files, tree
@@ -134,7 +134,7 @@ class Preparer:
             prepare_base_load,
             files.load and files.load.table,
             files.weather and files.weather.table,
-            scenario.base_load,
+            load_settings(scenario),
             timezone=scenario.timezone,
             before=clock.shifted_times(scenario.base_load.start)[0],
             progress=self._progress,

@@ -18,7 +18,7 @@ class LoadSettings(
     saved_model: Path | None = None
     """A model saved by `feederfleet forecast load`, used in place of fitting one."""
     country: str | None = Field(None, pattern=r"^[A-Za-z]{2,3}(-\w+)?$")
-    """Whose public holidays apply: an ISO code such as "CN", or "GB-ENG" with a region."""
+    """Whose public holidays apply, as "CN" or "GB-ENG". Unset: those of the file's time zone."""
     clean: bool = True
     """Leave out outages, glitches, surges and load transfers; false believes every reading."""
     temperature_offset: float = Field(0.0, ge=-30, le=30)

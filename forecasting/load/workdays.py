@@ -1,5 +1,8 @@
 """Work days, weekends and public holidays."""
 
+import re
+from importlib.resources import files
+
 import numpy as np
 import pandas as pd
 
@@ -42,6 +45,17 @@ def calendar(days: np.ndarray | pd.Index, country: str | None) -> pd.DataFrame:
             distance_d = (nearest(limit=NEAR_DAYS) - wide).abs().where(~marked)
             table[name + side] = np.exp(-(distance_d - 1) / fading_d).fillna(0)
     return table.loc[days].astype(float)
+
+
+def country_of(timezone: str) -> str | None:
+    """The country that a time zone lies in, if its holidays are known."""
+    table = files("tzdata").joinpath("zoneinfo", "zone.tab").read_text("utf-8")
+    found = re.search(rf"^(\w\w)\t\S+\t{re.escape(timezone)}\s", table, re.MULTILINE)
+    if found is None:
+        return None
+    import holidays
+
+    return found[1] if hasattr(holidays, found[1]) else None
 
 
 def _days_off(when: pd.DatetimeIndex, country: str | None) -> tuple[np.ndarray, ...]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from feederfleet.errors import InputError
-from feederfleet.forecasting.load.workdays import calendar
+from feederfleet.forecasting.load.workdays import calendar, country_of
 
 
 def days(first, end):
@@ -24,3 +24,8 @@ def test_a_weekend_joins_the_holidays_of_a_region():
 def test_an_unknown_country_names_its_key():
     with pytest.raises(InputError, match=r"base_load\.country.*ISO"):
         calendar(days("2019-04-18", "2019-04-24"), "XX")
+
+
+def test_a_time_zone_tells_the_country():
+    zones = ["Asia/Shanghai", "Europe/Oslo", "UTC", "Etc/GMT-1"]
+    assert [country_of(zone) for zone in zones] == ["CN", "NO", None, None]
