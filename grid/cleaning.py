@@ -37,6 +37,7 @@ MODEL_OPTIONS = (
 JUMPER_MVA = 1e6
 JUMPER_KM = 0.001
 PLACEHOLDER_KA = 99_999.0
+HIGHEST_BUS_INDEX = 50_000_000  # pandapower makes arrays this long
 
 
 def clean(net: pp.pandapowerNet) -> list[str]:
@@ -44,6 +45,8 @@ def clean(net: pp.pandapowerNet) -> list[str]:
     if problems := list(_problems(net)):
         raise InputError(*(f"grid.network: {problem}" for problem in problems))
     pp.reset_results(net)
+    if (net.bus.vn_kv < 1).any():
+        net.sn_mva = 1.0  # only a base, but pandapower's tolerances and Yzn model scale with it
     return [*_mend_lines(net), *_keep_controls(net)]
 
 
@@ -68,6 +71,11 @@ def one_load_a_bus(net: pp.pandapowerNet, buses: np.ndarray, consumers: Consumer
 
 
 def _problems(net: pp.pandapowerNet) -> Iterator[str]:
+    if not net.bus.index.to_series().between(0, HIGHEST_BUS_INDEX).all():
+        yield (
+            f"bus indices must lie between 0 and {HIGHEST_BUS_INDEX:,}. "
+            "Renumber them with pandapower.create_continuous_bus_index."
+        )
     for name in ("bus", "ext_grid", "line", "trafo", "trafo3w", "switch", "shunt", *TABLES):
         table = net[name]
         if not table.index.is_unique:

@@ -15,6 +15,7 @@ from feederfleet.grid.standards import ROUNDING, voltage_limits
 ATTEMPTS = 10
 # Each new attempt aims this far short of the limit that the last one broke.
 AIM = 0.998
+WELL_USED = 0.95
 # A step without a solution tells nothing of how far to back off.
 UNSOLVED_STRAIN = 2.0
 
@@ -75,10 +76,11 @@ class Window:
         asked_kw = np.array(asked_kw, float)
         minimum_kw = np.array(minimum_kw, float)
         floor_kw = np.minimum(floor_kw, asked_kw)
-        # Start from the unshaded rows, which promise too much, and back off by what AC shows.
+        # Start from the unshaded rows, and scale them by what the AC flow shows.
         full_kw = self.headroom_kw[step] / rows.shading
         reach, budget_kw = np.ones(guard.zones), np.full(guard.zones, np.inf)
         before, before_step = self._base_state, step
+        best_kw = floor_kw
         for attempt in range(ATTEMPTS):
             granted_kw, site_kw, used, extra_kw = _share(
                 (columns.indptr, columns.indices, columns.data),
@@ -90,7 +92,7 @@ class Window:
                 minimum_kw,
             )
             if not extra_kw.any():
-                return granted_kw
+                break
             state = self._solve(step, site_kw)
             strain = self._strain(state, before, before_step)
             if strain.max() > 1 and attempt == 1 and floor_kw.any():
@@ -99,13 +101,19 @@ class Window:
                     before, before_step = floors, 0  # the others must only not add to that
                     strain = self._strain(state, before, before_step)
             if strain.max() <= 1:
-                return granted_kw
+                best_kw = max(best_kw, granted_kw, key=np.sum)
+                # Rows give no credit for charging that relieves a limit, as on another phase.
+                slack = (strain < WELL_USED) & (used > WELL_USED)
+                if attempt or not slack.any():
+                    break
+                reach = np.where(slack, AIM / np.maximum(strain, 0.5), reach)
+                continue
             back = AIM ** (4**attempt) / np.maximum(strain, 1)
             if attempt < 2:
                 reach = np.where(strain > 1, np.minimum(used, reach) * back, reach)
             else:  # no row describes the broken limit, so hold down its whole zone
                 budget_kw = np.where(strain > 1, extra_kw * back, budget_kw)
-        return floor_kw
+        return best_kw
 
     def _solve(self, step: int, site_kw: np.ndarray) -> State:
         return self._guard.grid.state(self._base[step : step + 1], self._guard.sites, site_kw[None])

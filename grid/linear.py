@@ -20,6 +20,7 @@ from feederfleet.grid.standards import VoltageLimits
 
 # A current's row is shaded for voltages down to this at most, however wide the band.
 LOWEST_SHADING_PU = 0.9
+HEAVY_LOAD_PU = 1.25
 
 
 class Limits(NamedTuple):
@@ -60,8 +61,9 @@ def linearise(
     grid: Grid, settings: GridSettings, band: VoltageLimits, sites: Sites, max_kw: np.ndarray
 ) -> Rows:
     network, phases = grid.network, grid.circuit.phases
-    slopes, idle_pu = sensitivities(grid, sites)
-    count, voltages = len(slopes), phases * len(network.buses)
+    voltages = phases * len(network.buses)
+    slopes, idle_pu = _slopes(grid, sites)
+    count = len(slopes)
     limits = Limits(
         np.tile(np.arange(count), 2), np.repeat([1, -1], count), band.low_pu, band.high_pu
     )
@@ -104,6 +106,20 @@ def linearise(
         row=row[leader],
         kw=shading / steepest,
     )
+
+
+def _slopes(grid: Grid, sites: Sites) -> tuple[np.ndarray, float]:
+    """The sensitivities of the idle network, and the highest voltage that they are drawn at.
+
+    Behind a large reactance a voltage hardly answers a kW when idle, and falls ever faster under
+    load. So it takes the loaded slope where that is steeper than the sag alone explains.
+    """
+    voltages = grid.circuit.phases * len(grid.network.buses)
+    slopes, idle_pu = sensitivities(grid, sites, 0.0)
+    loaded, loaded_pu = sensitivities(grid, sites, HEAVY_LOAD_PU)
+    loaded = loaded[:voltages] * ((loaded_pu / idle_pu) ** 2).astype(np.float32)
+    np.copyto(slopes[:voltages], loaded, where=np.abs(loaded) > np.abs(slopes[:voltages]))
+    return slopes, max(idle_pu, default=1.0)
 
 
 def _name(grid: Grid, quantity: int) -> str:

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 __all__ = ["NO_SITES", "Flow", "Grid", "Sites", "build_grid"]
 
 # runpp_3ph stops on a mismatch of power that leaves more error than runpp's.
-REFEREE_TOLERANCE_PU = {1: 1e-6, 3: 1e-4}
+REFEREE_PU = {1: 1e-6, 3: 1e-4}
+# Below this, on the brink of collapse, either iteration may give up before the other.
+COLLAPSING_PU = 0.8
 # Tables that the admittance matrix alone doesn't describe.
 UNMODELLED = ("controller", "dcline", "ward", "xward", "svc", "tcsc", "ssc", "vsc")
 
@@ -85,17 +87,13 @@ class Grid:
             return 0.0
         ours, theirs = self.state(base, sites, ev_kw), self._by_pandapower(base, sites, ev_kw)
         both = ours.solved & theirs.solved
-        # On the brink of collapse either iteration may give up first; elsewhere neither may.
-        alone = np.maximum(ours.vm_pu, theirs.vm_pu)[~both].min(axis=(1, 2))
         error_pu = float(np.abs(ours.vm_pu - theirs.vm_pu)[both].max(initial=0.0))
-        if error_pu > REFEREE_TOLERANCE_PU[self.circuit.phases] or (alone > 0.8).any():
-            how = (
-                "on whether a step has a solution"
-                if (alone > 0.8).any()
-                else f"by {error_pu:.1e} pu"
-            )
+        problem = f"by {error_pu:.1e} pu" if error_pu > REFEREE_PU[self.circuit.phases] else ""
+        if (np.maximum(ours.vm_pu, theirs.vm_pu)[~both].min(axis=(1, 2)) > COLLAPSING_PU).any():
+            problem = "on whether a step has a solution"
+        if problem:
             raise RefereeError(
-                f"The batch power flow and pandapower disagree {how}. "
+                f"The batch power flow and pandapower disagree {problem}. "
                 'Set grid.solver = "pandapower" for this network.'
             )
         return error_pu

@@ -83,11 +83,17 @@ def open_network(settings: GridSettings) -> Network:
     # pandapower warns of its own deprecations, which are nothing that a user can mend.
     with warnings.catch_warnings(action="ignore"):
         net = load_net(settings.network)
-        notes = clean(net)
-        supplied = supply(net)
-        consumers = gather_consumers(net, supplied.buses, settings)
-        phase_notes = (*fill_zero_sequence(net), *consumers.phase_notes)
-        one_load_a_bus(net, supplied.buses, consumers)
+        try:
+            notes = clean(net)
+            supplied = supply(net)
+            consumers = gather_consumers(net, supplied.buses, settings)
+            phase_notes = (*fill_zero_sequence(net), *consumers.phase_notes)
+            one_load_a_bus(net, supplied.buses, consumers)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"grid.network lacks a column, or has text where a number belongs ({error!r}). "
+                "Check that pandapower.runpp solves it, and save it again."
+            ) from error
     return Network(
         net=net,
         buses=supplied.buses,

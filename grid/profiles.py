@@ -9,6 +9,7 @@ import pandas as pd
 from feederfleet.errors import InputError
 
 DAY_S = 86_400
+STORAGE = "storage: "  # its profiles reuse the names of generators'
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Profiles:
     def columns_of(self, rows: pd.DataFrame, part: str) -> np.ndarray:
         """Each element's profile for part "p" or "q", or -1 where it has none."""
         names = rows.profile.where(rows.table != "load", rows.profile + f"_{part}load")
-        return self.names.get_indexer(names)
+        return self.names.get_indexer(names.mask(rows.table == "storage", STORAGE + names))
 
     def at(self, clock_s: np.ndarray, step_s: int) -> np.ndarray:
         """Means over the steps that start at these wall-clock seconds since 1970.
@@ -41,13 +42,18 @@ class Profiles:
 
 
 def read_profiles(net: Any) -> Profiles | None:
-    tables = [table for table in net.get("profiles", {}).values() if table.shape[1] > 1]
+    tables = {kind: table for kind, table in net.get("profiles", {}).items() if table.shape[1] > 1}
     if not tables:
         return None
-    values = pd.concat([table.drop(columns="time", errors="ignore") for table in tables], axis=1)
+    parts = [
+        table.drop(columns="time", errors="ignore").add_prefix(STORAGE if kind == "storage" else "")
+        for kind, table in tables.items()
+    ]
+    values = pd.concat(parts, axis=1)
     values = values.loc[:, ~values.columns.duplicated()]
     try:
-        times = pd.DatetimeIndex(pd.to_datetime(tables[0]["time"], format="%d.%m.%Y %H:%M"))
+        stamps = next(iter(tables.values()))["time"]
+        times = pd.DatetimeIndex(pd.to_datetime(stamps, format="%d.%m.%Y %H:%M"))
         first, step = times[0], times[1] - times[0]
         steps_a_day = pd.Timedelta(days=1) // step
         if len(values) < 365 * steps_a_day or first != first.normalize():

@@ -57,13 +57,7 @@ class Stepwise:
             for table in ("trafo", "trafo3w"):
                 net[table]["tap_pos"] = self._network.net[table].tap_pos.copy()
         # Compiling pandapower's numba code takes seconds, and saves little on a feeder.
-        pp.runpp(
-            net,
-            numba=False,
-            max_iteration=MAX_ITERATIONS,
-            run_control=controlled,
-            tolerance_mva=1e-8 / max(1, net.sn_mva / 10),  # in truth per unit of sn_mva
-        )
+        pp.runpp(net, numba=False, max_iteration=MAX_ITERATIONS, run_control=controlled)
 
     def _run_three_phase(self, mva: np.ndarray) -> None:
         for phase, power in zip(PHASES, mva, strict=True):

@@ -32,13 +32,14 @@ def fill_zero_sequence(net: Any) -> tuple[str, ...]:
             },
         ),
         "trafo": (
-            "a Dyn winding with its positive-sequence impedance",
+            "the positive-sequence impedance, and a Dyn winding unless another is given",
             {
                 "vector_group": "Dyn",
                 "vk0_percent": trafo.vk_percent,
                 "vkr0_percent": trafo.vkr_percent,
-                "mag0_percent": 10_000.0,
-                "mag0_rx": 0.0,
+                # pandapower earths a zigzag winding through this branch; in others it is a leak.
+                "mag0_percent": np.where(group.fillna("").str.lower() == "yzn", 100.0, 10_000.0),
+                "mag0_rx": np.tan(np.arcsin(trafo.vkr_percent / trafo.vk_percent)),
                 "si0_hv_partial": 0.9,
             },
         ),

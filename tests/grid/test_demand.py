@@ -79,8 +79,13 @@ def test_own_profiles_are_read_by_weekday_season_and_wall_clock(case, net):
             }
         )
     }
+    pp.create_sgen(net, 0, 0.001, profile="town")
+    pp.create_storage(net, 0, 0.001, 1, profile="town")
+    for kind, value in (("renewables", 0.5), ("storage", 0.2)):
+        net.profiles[kind] = pd.DataFrame({"time": time, "town": value})
     prepared = case(net)
     times = pd.DatetimeIndex(["2026-07-15 13:00", "2031-01-01 05:00"], tz="UTC")  # Wednesdays
     base = base_demand(prepared.network, prepared.settings, times, np.ones(2), step_minutes=60)
     np.testing.assert_allclose(base.p_kw[:, 1:3] / 15.5, [[13.25, 72], [5.25, 12]])
+    assert base.p_kw[:, 0] == pytest.approx(0.2 - 0.5)
     assert prepared.network.homes[1:3].tolist() == [0, 8]

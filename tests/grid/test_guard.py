@@ -83,6 +83,18 @@ def test_the_linear_limits_are_safe_and_not_far_from_the_real_ones(request, name
         assert judge(prepared, sites, base, 1.12 * site_kw)["violation_steps"] == 200
 
 
+def test_the_linear_limits_are_safe_behind_a_large_reactance(case):
+    prepared = case("pandapower:create_cigre_network_mv")
+    sites, base = everywhere(prepared), prepared.demand(*np.linspace(0.1, 0.75, 50))
+    guard, window = guarded(prepared, sites, base, max_kw=20_000.0)
+    direction = (
+        np.random.default_rng(0).random((50, len(sites.bus))) ** 4
+        * prepared.network.homes[sites.bus]
+    )
+    site_kw = direction / (direction @ guard.coefficients.T / window.headroom_kw).max(1)[:, None]
+    assert judge(prepared, sites, base, site_kw)["violation_steps"] == 0
+
+
 def test_rows_are_few_and_none_is_kept_that_cannot_bind(feeder, case):
     sites = everywhere(feeder)
     names = guarded(feeder, sites, feeder.demand(1.0))[0].names

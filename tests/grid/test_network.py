@@ -64,6 +64,12 @@ def test_every_fault_in_the_data_is_named_at_once(net):
     assert all(name in str(raised.value) for name in ("line 2", "line 5", "load 4"))
 
 
+def test_a_missing_column_is_named(net):
+    net.line = net.line.drop(columns="parallel")
+    with pytest.raises(InputError, match="parallel"):
+        opened(net)
+
+
 def test_a_network_without_a_source_is_refused(net):
     net.ext_grid["in_service"] = False
     with pytest.raises(InputError, match="no source"):

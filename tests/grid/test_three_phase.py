@@ -59,6 +59,20 @@ def test_the_european_lv_feeder_agrees_with_runpp_3ph(case):
     np.testing.assert_allclose(state.loading_percent[0, :, -1:], trafo, atol=0.01)
 
 
+@pytest.mark.parametrize("winding", [None, "Yzn5"])
+def test_a_transformer_has_its_positive_sequence_impedance_by_default(case, net, winding):
+    net.sn_mva = 10
+    net.ext_grid["bus"] = source = pp.create_bus(net, 20)
+    pp.create_transformer_from_parameters(net, source, 0, 0.25, 20, 0.4, 1.5, 4, 0, 0)
+    net.trafo["vector_group"] = winding
+    prepared = case(net, single_phase=True)
+    flow = prepared.grid.solve(
+        prepared.demand(0.0), Sites(np.array([0]), np.array([1])), np.array([[1.0]])
+    )
+    # With equal sequence impedances the loaded phase alone falls, by R x P / (S / 3).
+    assert 1 - flow.state.vm_pu[0, :, 0] == pytest.approx([0.015 * 3 / 250, 0, 0], abs=1e-5)
+
+
 def test_loads_without_a_connection_type_are_not_dropped(case, net):
     net.load["type"] = None
     prepared = case(net, power_flow="three-phase", solver="pandapower")
