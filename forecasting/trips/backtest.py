@@ -18,7 +18,7 @@ from feederfleet.forecasting.trips.stays import LEVELS, Drawn, Stays
 
 CHARGER_KW = 7.4
 GRID_KWH_PER_KM = 0.2
-FUTURES = 50
+FUTURES = 100
 MOST_DRIVERS, MOST_DAYS = 300, 56
 ARIMA_DAYS = 84
 RECENT_H = 28 * 24
@@ -37,12 +37,15 @@ class Backtest:
     @classmethod
     def of(cls, log: Log, test_from_h: float, temperature: np.ndarray) -> "Backtest | None":
         start_h = np.ceil((test_from_h + 12) / 24) * 24  # the first day whose bid is held out
-        days = min(int((log.end_h - start_h) // 24), MOST_DAYS)
+        # A log's last day lacks the sessions that were still open when it was exported.
+        days = min(int((log.end_h - start_h) // 24) - 1, MOST_DAYS)
         # Choosing drivers by what they go on to do would pick the busy ones.
         driver, _, until_h = log.before(start_h - 12).active()
         driver = driver[until_h > start_h - RECENT_H][:MOST_DRIVERS]
-        enough = log.dated and days >= 3 and len(driver)
-        return cls(log, driver, start_h, days, temperature) if enough else None
+        backtest = cls(log, driver, start_h, days, temperature)
+        stays = backtest._stays(start_h)
+        held_out = (stays.plug_in_h >= start_h) & (stays.plug_out_h < backtest.end_h)
+        return backtest if log.dated and days >= 3 and held_out.any() else None
 
     @property
     def end_h(self) -> float:
@@ -54,9 +57,14 @@ class Backtest:
         simulated_kw = self._drawn(outlook, self.start_h, self.days)[1].mean(0)
         ahead = [self._drawn(outlook, self.start_h + 24 * day, 1) for day in range(self.days)]
         drawn_kwh, drawn_kw = (np.concatenate(part, axis=1) for part in zip(*ahead, strict=True))
+        by_driver = np.moveaxis(drawn_kwh, 0, -1)
+        # Given that the driver charges that day; if no future does, the forecast stays at zero.
+        charging = by_driver[kwh > 0]
+        charging[(charging == 0) & charging.any(1, keepdims=True)] = np.nan
         day_ahead = {
             "hourly_load_crps_kw": crps(np.moveaxis(drawn_kw, 0, -1), actual_kw).mean(),
-            "driver_day_crps_kwh": crps(np.moveaxis(drawn_kwh, 0, -1), kwh).mean(),
+            "driver_day_crps_kwh": crps(by_driver, kwh).mean(),
+            "charging_day_crps_kwh": crps(charging, kwh[kwh > 0]).mean(),
         }
         tables = {
             "load_curve": pd.DataFrame(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from feederfleet.errors import InputError
 from feederfleet.forecasting.trips.clock import DAY_START_H, day_of
-from feederfleet.forecasting.trips.log import Log, active_span, wall_hours
+from feederfleet.forecasting.trips.log import Log, active_span, counted, wall_hours
 from feederfleet.forecasting.trips.stays import Stays
 
 # Logs without dates of their own are laid out from this Monday, 1 January 2024.
@@ -123,7 +123,7 @@ def _drop_faults(rows: pd.DataFrame, noun: str, unit: Unit) -> tuple[pd.DataFram
     for reason, find in faults.items():
         faulty = find(rows)
         if count := int(faulty.sum()):
-            notes += (f"Left out {count:,} {noun}{'s' * (count > 1)} with {reason}.",)
+            notes += (f"Left out {counted(count, noun)} with {reason}.",)
             rows = rows[~faulty]
     if rows.empty:
         raise InputError(

@@ -118,6 +118,7 @@ def tabulate(weights: np.ndarray, since_h: float, after_h: float, table: np.ndar
     for length in range(LENGTHS):
         mass = weights[length] * (table[1, length + 1] - table[1, length])
         table[2, length + 1] = table[2, length] + mass
+    assert table[2, LENGTHS] >= 0, "the trip model's weights are not numbers"
 
 
 @kernel

@@ -32,10 +32,13 @@ def given_departure(weights: Weights, states: np.ndarray, stays: Stays) -> Condi
 
 
 def crps(draws: np.ndarray, actual: np.ndarray) -> np.ndarray:
-    """The continuous ranked probability score of draws on the last axis, however few they are."""
-    count = draws.shape[-1]
-    spread = np.sort(draws) @ (2 * np.arange(count) - count + 1) / (count * (count - 1))
-    return np.abs(draws - actual[..., None]).mean(-1) - spread
+    """The continuous ranked probability score of the draws on the last axis that are not NaN.
+
+    This form is unbiased however few the draws; with a single one it is the absolute error.
+    """
+    draws, count = np.sort(draws), np.isfinite(draws).sum(-1, keepdims=True)
+    rank = (2 * np.arange(draws.shape[-1]) - count + 1) / np.maximum(count - 1, 1)
+    return np.nansum(np.abs(draws - actual[..., None]) - rank * draws, -1) / count[..., 0]
 
 
 @kernel

@@ -10,7 +10,13 @@ import pandas as pd
 from feederfleet.forecasting.trips import monte_carlo
 from feederfleet.forecasting.trips.cleaning import clean
 from feederfleet.forecasting.trips.fitting import obtain_model
-from feederfleet.forecasting.trips.log import Log, daily_temperature, date_of, temperature_at
+from feederfleet.forecasting.trips.log import (
+    Log,
+    counted,
+    daily_temperature,
+    date_of,
+    temperature_at,
+)
 from feederfleet.forecasting.trips.model import Weights
 from feederfleet.forecasting.trips.outlook import Outlook
 from feederfleet.forecasting.trips.pool import (
@@ -56,8 +62,8 @@ class Itineraries:
     def notes(self) -> tuple[str, ...]:
         pool = self.pool
         notes = [
-            f"Vehicles are modelled on a pool of {len(np.unique(pool.driver)):,} drivers who were "
-            f"active in the matching season, in {len(pool.driver):,} driver-weeks.",
+            f"Vehicles are modelled on a pool of {counted(len(np.unique(pool.driver)), 'driver')} "
+            f"active in the matching season, with {counted(len(pool.driver), 'driver-week')}.",
             *pool.notes,
         ]
         if trained := (pool.rank[self.entry] == TRAINED_ON).sum():

@@ -14,7 +14,7 @@ from feederfleet.forecasting.trips.baselines import Baselines
 from feederfleet.forecasting.trips.cleaning import clean
 from feederfleet.forecasting.trips.conditional import Conditional, given_departure
 from feederfleet.forecasting.trips.fitting import load_saved
-from feederfleet.forecasting.trips.log import Log, daily_temperature, date_of, wall_hours
+from feederfleet.forecasting.trips.log import Log, counted, daily_temperature, date_of, wall_hours
 from feederfleet.forecasting.trips.lstm import fit_lstm
 from feederfleet.forecasting.trips.model import TripModel, Weights
 from feederfleet.forecasting.trips.monte_carlo import fit_in_season
@@ -29,7 +29,7 @@ from feederfleet.forecasting.trips.split import (
     split_in_time,
 )
 
-SEEDS = {"default": 5, "paper": 1}
+SEEDS = 5
 FEWEST_TEST_TRIPS = 5
 
 
@@ -71,7 +71,7 @@ def evaluate_trips(
 ) -> Evaluation:
     """Without test_from the last tenth tests. Predictions and the model are the first seed's."""
     if seeds is not None and seeds < 1:
-        raise InputError(f"seeds is {seeds}: give 1 or more.")
+        raise InputError(f"--seeds is {seeds}. Give at least 1.")
     whole = clean(log)
     zone = next((column.dt.tz for _, column in log.select_dtypes("datetimetz").items()), "UTC")
     daily = daily_temperature(temperature if whole.dated else None)
@@ -81,7 +81,7 @@ def evaluate_trips(
     completed_h = finished.completed_h(finished.trips)
     scored, test = completed_h >= split.validate_from_h, completed_h > test_from_h
     trial = Trial(finished, split, scored, test[scored], daily)
-    count = seeds or (1 if settings.saved_model else SEEDS[settings.preset])
+    count = seeds or (1 if settings.saved_model else SEEDS)
     fits = [_fit(trial, settings, seed, progress) for seed in range(count)]
 
     monte_carlo = fit_in_season(known, test_from_h)
@@ -216,8 +216,9 @@ def _fleet_tables(
             for key, table in backtest.tables(model, weights, seed).items():
                 parts[key].append(table)
     notes = [
-        f"The fleet's load is that of the {len(backtest.driver)} drivers seen in the four weeks "
-        f"before {backtest.days} held-out days, charging at {CHARGER_KW} kW as soon as they plug in."
+        f"The fleet's load is scored on {backtest.days} held-out days, for the "
+        f"{counted(len(backtest.driver), 'driver')} seen in the four weeks before, charging at "
+        f"{CHARGER_KW} kW from the moment of plugging in."
     ]
     if (arima := backtest.arima()) is None:
         notes.append("ARIMA is left out: it needs three earlier weeks and feederfleet[arima].")

@@ -120,6 +120,7 @@ def _fleet_findings(name: str, tables: Tables) -> list[str]:
         f"by {curve.kw.max() / curve.replayed_kw.max() - 1:+.0%} in peak and "
         f"{curve.kw.sum() / curve.replayed_kw.sum() - 1:+.0%} in energy.",
         "Forecast at noon the day before, the CRPS differs from Monte Carlo's by "
-        f"{change.hourly_load_crps_kw:+.0%} for the fleet's hourly load and "
-        f"{change.driver_day_crps_kwh:+.0%} for a driver's energy of the day; lower is better.",
+        f"{change.hourly_load_crps_kw:+.0%} for the fleet's hourly load, "
+        f"{change.driver_day_crps_kwh:+.0%} for a driver's energy of the day, and "
+        f"{change.charging_day_crps_kwh:+.0%} for that on days with charging. Lower is better.",
     ]

@@ -54,9 +54,9 @@ class Log:
         if len(self.trips) < count:
             when = f" before {date_of(self.end_h)}" if self.dated else ""
             raise InputError(
-                f"The trip log has {len(self.trips)} usable trips{when}, and {model} needs "
-                f"{count}. A trip runs from one stay of a driver to the next. Give a longer log, "
-                "or start later in it.",
+                f"The trip log has {counted(len(self.trips), 'usable trip')}{when}, and {model} "
+                f"needs {count}. A trip runs from one stay of a driver to the next. Give a longer "
+                "log, or start later in it.",
                 *self.notes,
             )
 
@@ -93,6 +93,10 @@ def wall_hours(times: pd.Series | pd.DatetimeIndex | list[pd.Timestamp]) -> np.n
 
 def date_of(time_h: float) -> str:
     return str(np.datetime64(int(time_h // 24), "D"))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
 
 
 def daily_temperature(temperature: pd.Series | None) -> np.ndarray:

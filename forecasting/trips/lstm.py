@@ -65,7 +65,7 @@ def fit_lstm(
     first_bins = np.array([STAY, STAY + LENGTHS, AWAY, AWAY + LENGTHS, USE])
     bins = (examples.bins + first_bins)[training & examples.has_trip]
     share = np.bincount(bins.ravel(), minlength=BINS) / len(bins) + RARE
-    unseen = ~examples.states[training, ONE:].any(0)
+    unseen = np.count_nonzero(examples.states[training, ONE:], axis=0) == 0
     rng = np.random.default_rng(seed)
     with seeded(seed):
         network = TripNetwork(start, pattern, share, unseen, settings.units or UNITS).to(DEVICE)

@@ -56,16 +56,24 @@ def _use_edges(used: np.ndarray) -> np.ndarray:
 def _fit_wait(since_h: np.ndarray, end_h: np.ndarray) -> np.ndarray:
     """Log weights of lengths and slots of the greatest likelihood, by proportional fitting."""
     # Waits that begin in the same quarter hour of the week share their exposure.
-    quarter, waits = np.unique(since_h % WEEK_H // 0.25, return_counts=True)
-    spent = exposure((quarter + 0.5) * 0.25)
-    # A trace in every bin keeps possible what the log never saw, however long a wait has lasted.
-    by_length = np.bincount(bin_of(EDGES_H, end_h - since_h), None, LENGTHS) + 1e-3
-    by_slot = np.bincount(slot_of(end_h), None, SLOTS) + 0.02
-    waits = waits.astype(np.float32)
+    quarters = int(4 * WEEK_H)
+    spent = exposure((np.arange(quarters) + 0.5) / 4)
+    # One made-up wait, spread over all times, keeps possible what the log never saw.
+    waits = np.bincount((4 * since_h).astype(int) % quarters, None, quarters) + 1 / quarters
+    made_up = 1 / (24 + EDGES_H[1:]) ** 2
+    by_length = (
+        np.bincount(bin_of(EDGES_H, end_h - since_h), None, LENGTHS) + made_up / made_up.sum()
+    )
+    by_slot = (
+        np.bincount(slot_of(end_h), None, SLOTS) + np.repeat([5, 2], DAY_SLOTS) / 7 / DAY_SLOTS
+    )
+
+    def refit(counts: np.ndarray, mass: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        weights = counts / ((waits / (mass @ weights)) @ mass)
+        return np.maximum(weights / weights.max(), 1e-10).astype(np.float32)
+
     length, slot = np.ones(LENGTHS, np.float32), by_slot.astype(np.float32)
     for _ in range(25):
-        mass = spent @ slot
-        length[:] = by_length / ((waits / (mass @ length)) @ mass)
-        mass = length @ spent
-        slot[:] = by_slot / ((waits / (mass @ slot)) @ mass)
-    return np.log(np.concatenate([length / length.max(), slot / slot.max()])).clip(-25)
+        length = refit(by_length, spent @ slot, length)
+        slot = refit(by_slot, length @ spent, slot)
+    return np.log(np.concatenate([length, slot]))

@@ -1,5 +1,7 @@
 """What the aggregator may know of a fleet's future."""
 
+from bisect import bisect_right
+
 import numpy as np
 
 from feederfleet.forecasting.trips.model import Weights
@@ -15,8 +17,9 @@ class Outlook:
     ) -> None:
         self._weights, self._start, self._stays = weights, start, stays
         self._temperature, self._seed = temperature, seed
+        self._in_time = np.argsort(stays.plug_in_h, kind="stable")
         self._present: Present | None = None
-        self._now_h = -np.inf
+        self._followed = 0
 
     def expected(self) -> Expected:
         """A row for each stay, from what was known at its plug-in."""
@@ -24,11 +27,12 @@ class Outlook:
 
     def draw(self, now_h: float, until_h: float, count: int) -> Drawn:
         """Futures from now_h: the stays under way, then all that begin before until_h."""
-        if self._present is None or now_h < self._now_h:
-            self._present, self._now_h = self._rewound(), -np.inf
-        begun = (self._stays.plug_in_h > self._now_h) & (self._stays.plug_in_h <= now_h)
-        follow(self._weights, self._present, self._stays[begun], self._temperature, False)
-        self._now_h = now_h
+        begun = bisect_right(self._in_time, now_h, key=self._stays.plug_in_h.__getitem__)
+        if self._present is None or begun < self._followed:
+            self._present, self._followed = self._rewound(), 0
+        new = self._stays[self._in_time[self._followed : begun]]
+        follow(self._weights, self._present, new, self._temperature, False)
+        self._followed = begun
         rng = np.random.default_rng([self._seed, abs(round(now_h * 60))])
         keys = rng.integers(2**64, size=(len(self._present.last), count), dtype=np.uint64)
         period_h = float(now_h), float(until_h), float(now_h)

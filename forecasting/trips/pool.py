@@ -53,6 +53,9 @@ def starting_pool(log: Log, period: Period) -> Pool:
             f"The trip log covers {_range(log.start_h, log.end_h)} before the run, with no driver "
             "active on the run's first weekday. Give at least a week of trips before it."
         )
+    # In the log's first week, too little is known of where its drivers are and who they are.
+    settled = period.start_h - shift_h >= log.start_h + WEEK_H
+    entry, shift_h = (entry[settled], shift_h[settled]) if settled.any() else (entry, shift_h)
     keep, notes = _in_season(log, shift_h, period.required[1] - period.required[0])
     entry, shift_h = entry[keep], shift_h[keep]
     latest = log.row_after(driver[entry], period.start_h - shift_h) - 1
@@ -93,7 +96,7 @@ def replay_pool(log: Log, period: Period, held_out_from_h: float, any_date: bool
         )
     in_season, notes = _in_season(log, shift_h[keep], length_h)
     keep[keep] = in_season
-    rank = np.select([same, trained[part], wraps], [SAME_DATES, TRAINED_ON, WRAPPED], OTHER_WEEKS)
+    rank = np.select([trained[part], wraps, same], [TRAINED_ON, WRAPPED, SAME_DATES], OTHER_WEEKS)
 
     part, shift_h, wraps = part[keep], shift_h[keep], wraps[keep]
     driver, until_h, cycle_h = driver[part], until_h[part], cycle_h[part]

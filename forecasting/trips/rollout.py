@@ -94,7 +94,8 @@ def draw(
 
     period_h is now, the end, and the time up to which the temperature is known.
     """
-    parts, done, room = [], 0, 4096
+    parts: list[tuple[np.ndarray, ...]] = []
+    done, room = 0, 4096
     while done < keys.size or not parts:
         future = np.empty(room, np.int64)
         times = np.empty((3, room))

@@ -2,7 +2,7 @@
 
 Quartiles, distances and rank correlations are those of the US National Household Travel Survey's
 Tennessee drivers, and the drivers differ as much as those of the Trondheim charging log do. The
-outer quantiles of the times and the share of days with driving are assumptions.
+outer quantiles, the link of departure and arrival, and the days with driving are assumptions.
 """
 
 from dataclasses import replace
@@ -30,7 +30,7 @@ WORK_DRIVES, OTHER_DRIVES = 0.92, 0.7
 
 # Departure, arrival and distance: the driver's share of each variance, and their rank correlations.
 DRIVER_SHARE = np.array([0.31, 0.07, 0.49])
-RANK_CORRELATION = np.array([[1, 0, -0.25], [0, 1, 0.3], [-0.25, 0.3, 1]])
+RANK_CORRELATION = np.array([[1, 0.25, -0.25], [0.25, 1, 0.3], [-0.25, 0.3, 1]])
 
 
 def synthetic_log() -> Log:
