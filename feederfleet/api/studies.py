@@ -73,7 +73,7 @@ def capacity(
     `runs` is the number of seeds at each level; unset, the fewest that can show the risk.
     Strategies are by default uncontrolled and least-laxity, led by the scenario's own unless that
     is the aggregator. Up to `uprate` of the limiting elements are each tried `uprate_factor` times
-    as large.
+    as large, under the first strategy.
     """
     chosen = as_scenario(scenario)
     rows = by_strategy(chosen, default_strategies(chosen) if strategies is None else strategies)

@@ -25,7 +25,6 @@ _BIDS = {"extra_kwh": ("Extra, kWh", ",.0f"), "unused_kwh": ("Unused, kWh", ",.0
 _SWEPT = {
     "failed": ("failed", ".0%"),
     "peak_kw": ("peak kW", ",.0f"),
-    "min_vm_pu": ("lowest pu", ".3f"),
     "shortfall_kwh": ("short kWh", ",.1f"),
     "cost_per_kwh": ("cost a kWh", ".4f"),
 }

@@ -42,8 +42,7 @@ class Capacity:
     def write(self, study: Study, folder: Path) -> None:
         question = self.question
         priced = {label: row.charging.strategy not in _BLIND for label, row in self.rows.items()}
-        files = study.preparer.files(self.scenario)
-        period = study_period(self.scenario, files, any(priced.values()))
+        period = study_period(self.scenario, study.preparer, any(priced.values()))
         variants = {
             label: study.variant(
                 row.with_values(period.values), any_year=True, priced=priced[label]
@@ -57,7 +56,8 @@ class Capacity:
             Hosting(study, label, variant, question, homes, top, monotone[label])
             for label, variant in variants.items()
         ]
-        pieces = [hosting.tables() for hosting in hostings]
+        # Each uprating is a study of its own, so only the first strategy has them.
+        pieces = [h.tables(question.uprate * (h is hostings[0])) for h in hostings]
         tables = {
             name: pd.concat([own[name] for own in pieces], ignore_index=True) for name in pieces[0]
         }

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from threadpoolctl import ThreadpoolController
@@ -66,12 +67,17 @@ class Executor:
         if self._pool is not None:
             self._pool.close()
 
+    @cached_property
+    def _threads(self) -> ThreadpoolController:
+        """Made late, since it only knows the libraries that are loaded by then."""
+        return ThreadpoolController()
+
     def _here(self, variants: Mapping[str, Inputs], waiting: deque[Trial]) -> Finished:
-        threads, last_s = ThreadpoolController(), 0.0
+        last_s = 0.0
         while waiting and self._pool is None:
             trial, started = waiting.popleft(), time.perf_counter()
             # As on a worker, so that sums come out the same.
-            with threads.limit(limits=1):
+            with self._threads.limit(limits=1):
                 record = perform(variants[trial.variant], trial)
             took_s = time.perf_counter() - started
             yield trial, record

@@ -77,12 +77,13 @@ class Hosting:
     top: int
     monotone: bool
 
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self, uprate: int) -> dict[str, pd.DataFrame]:
+        """`uprate` is how many of the limiting elements to try larger."""
         tables = {
             "curve": self._curve(),
             "failures": self._found.failures.copy(),
             "limits": limits(self._found.failures),
-            "uprating": self._uprating(),
+            "uprating": self._uprating(uprate),
             "runs": self._runs(),
         }
         for table in tables.values():
@@ -162,13 +163,13 @@ class Hosting:
             }
         )
 
-    def _uprating(self) -> pd.DataFrame:
+    def _uprating(self, count: int) -> pd.DataFrame:
         found, factor = self._found, self.question.uprate_factor
         elements = limits(found.failures)["element"].unique()
         # A power flow that has no solution names no element.
         elements = [element for element in elements if element != "network"]
         rows = []
-        for element in elements[: self.question.uprate * (found.answer.vehicles < self.top)]:
+        for element in elements[: count * (found.answer.vehicles < self.top)]:
             variant = self.study.uprated(self.variant, element, factor)
             after = self._find(variant, f"{self.label}, {element} uprated", found.search)
             vehicles, estimate = after.answer.vehicles, after.answer.estimate

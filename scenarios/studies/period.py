@@ -7,8 +7,11 @@ from typing import Any
 import pandas as pd
 
 from feederfleet.forecasting.load.base_load import peak_time
-from feederfleet.scenarios.files import Files
+from feederfleet.grid.consumers import OWN, Consumers
+from feederfleet.grid.profiles import Profiles
+from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.schema import Scenario
+from feederfleet.sim.verdict import counted
 
 _YEAR_OF_WEEKS = timedelta(weeks=52)
 
@@ -21,11 +24,14 @@ class Period:
     holds_peak: bool
 
 
-def study_period(scenario: Scenario, files: Files, forecasts: bool) -> Period:
+def study_period(scenario: Scenario, preparer: Preparer, forecasts: bool) -> Period:
     """`forecasts` says whether a strategy may look at prices or at the load's forecast."""
     base, length = scenario.base_load, timedelta(scenario.days)
+    files, consumers = preparer.files(scenario), preparer.network(scenario).consumers
     load = files.load and files.load.table
     time, peak = peak_time(load, scenario.timezone, clean=base.clean)
+    if load is None and consumers.profiles:
+        time = _profile_peak(consumers, consumers.profiles)
     covered = None if load is None else _whole_days(load)
     values: dict[str, Any] = {}
     named = "start" in scenario.model_fields_set or base.start is not None
@@ -37,7 +43,7 @@ def study_period(scenario: Scenario, files: Files, forecasts: bool) -> Period:
             first = max(min(first, covered[1] - length), covered[0])
         values = {"start": first, "base_load.peak": base.peak or peak}
 
-    days = f"{first:%d %b %Y} to {first + length - timedelta(1):%d %b %Y}"
+    days = f"{counted(scenario.days, 'day')} from {first:%a %d %b %Y}"
     holds_peak = first <= time.date() < first + length
     at = f"the load's peak of {time:%d %b %Y at %H:%M}"
     sentence = f"The period is {days}{', as the scenario names it' * named}"
@@ -58,6 +64,12 @@ def study_period(scenario: Scenario, files: Files, forecasts: bool) -> Period:
             values["market.start"] = start
             sentence += f" Prices are those of the same season, from {start:%d %b %Y}."
     return Period(values, sentence, holds_peak)
+
+
+def _profile_peak(consumers: Consumers, profiles: Profiles) -> pd.Timestamp:
+    """When a network that brings its own year of profiles draws most."""
+    step = (profiles.values @ consumers.p_kw.sum(axis=0)[OWN:]).argmax()
+    return pd.Timestamp(profiles.first_day + step / profiles.steps_a_day, unit="D").round("min")
 
 
 def _whole_days(table: pd.DataFrame) -> tuple[date, date]:

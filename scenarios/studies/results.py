@@ -90,8 +90,8 @@ class StoredCapacity(StoredResult):
         of the failing seeds, `fewest_vehicles`, and `when` in words."""
     )
     uprating = Table(
-        """Capacity with one element enlarged: `strategy`, `element`, `factor`, `vehicles` (the
-        bound), `penetration`, `estimate_vehicles`, `at_least`, and `limited_by` after that."""
+        """The first strategy's capacity with one element enlarged: `strategy`, `element`, `factor`,
+        `vehicles` (the bound), `penetration`, `estimate_vehicles`, `at_least`, and `limited_by`."""
     )
 
     @property

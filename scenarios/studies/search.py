@@ -16,15 +16,16 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from scipy.stats import beta, binom
+from scipy.special import bdtr, betaincinv
 
 PILOT_SEEDS = 20
 # The ladder, as multiples of the pilot's smallest failing fleet: dense where the bound will lie.
 _RUNGS = (0.3, 0.5, 0.62, 0.72, 0.8, 0.87, 0.94, 1, 1.08, 1.17, 1.3, 1.5, 1.8, 2.4)
 # As shares of the largest fleet, if the whole pilot passes with that.
 _RUNGS_TO_TOP = (0.3, 0.6, 0.8)
-_CURVE_LEVELS = 10
-_FIRST_SEEDS = 16
+_CURVE_LEVELS = 6
+# A level far too high is ruled out by so few seeds, before the others are run.
+_FIRST_SEEDS = 8
 
 Fails = Callable[[int, Sequence[int]], Sequence[bool]]
 """Runs a fleet of that many vehicles on these seeds, and tells which fail."""
@@ -37,13 +38,13 @@ def fewest_runs(risk: float, confidence: float) -> int:
 
 def allowed_failures(runs: int, risk: float, confidence: float) -> int:
     """The most failures whose Clopper-Pearson bound is within the risk; -1 if even none isn't."""
-    return int((binom.cdf(np.arange(runs), runs, risk) <= (1 - confidence) * (1 + 1e-9)).sum()) - 1
+    return int((bdtr(np.arange(runs), runs, risk) <= (1 - confidence) * (1 + 1e-9)).sum()) - 1
 
 
 def bounds(failures: np.ndarray, runs: int, confidence: float) -> tuple[np.ndarray, np.ndarray]:
     """One-sided Clopper-Pearson bounds on the chance of failure, below and above."""
-    low = beta.ppf(1 - confidence, failures, runs - failures + 1)
-    high = beta.ppf(confidence, failures + 1, runs - failures)
+    low = betaincinv(failures, runs - failures + 1, 1 - confidence)
+    high = betaincinv(failures + 1, runs - failures, confidence)
     return np.where(failures == 0, 0.0, low), np.where(failures == runs, 1.0, high)
 
 

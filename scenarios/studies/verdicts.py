@@ -14,10 +14,10 @@ def comparison(summary: Summary, strategies: pd.DataFrame, differences: pd.DataF
     real = rows[(rows.index != summary["reference"]) & (rows["runs"] > 0)]
     held, broke = real[real["failed"] == 0], real[real["failed"] > 0]
     if len(held) and len(broke):
-        limits = f"break a limit under {listed(broke.index)}, but not under {listed(held.index)}"
+        limits = f"break under {listed(broke.index)}, and hold under {listed(held.index)}"
     else:
-        limits = f"break {'a' if len(broke) else 'no'} limit under {listed(real.index)}"
-    sentences = [f"The vehicles ({summary['vehicles']:,}) {limits}."]
+        limits = f"{'break' if len(broke) else 'hold'} under {listed(real.index)}"
+    sentences = [f"With {counted(summary['vehicles'], 'vehicle')}, the limits {limits}."]
     if rows["base_violation_steps"].max() > 0:
         sentences = [
             "The network is outside its limits with no vehicles. Only what they add counts here.",

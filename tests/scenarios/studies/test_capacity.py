@@ -10,6 +10,7 @@ from feederfleet.scenarios import scenario_file
 from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.studies.hosting import is_monotone
 from feederfleet.scenarios.studies.period import study_period
+from feederfleet.scenarios.studies.trials import Trial, play
 
 # Nine clean runs show this.
 QUICK = {"risk": 0.3, "workers": 1}
@@ -38,8 +39,8 @@ def commuters(day):
             "base_load.clean": False,
             "fleet.file": pd.DataFrame({"vehicle": "a"} | stays),
             "fleet.trips": "replay",
+            "market.foresight": "perfect",
             "fleet.min_soc": 1.0,
-            "charging.departures": "declared",
         }
     )
 
@@ -53,7 +54,9 @@ def test_capacity_is_what_arithmetic_gives(commuters, tmp_path):
     assert uncontrolled["limit_when"] == "on weekday evenings"
     assert managed["limited_by"] == "line 0"
     # With a cable of 105 kW, 85 are free.
-    assert result.uprating["vehicles"].tolist() == [7, 12]
+    assert result.uprating["vehicles"].tolist() == [7]
+    first = feederfleet.capacity(commuters, strategies=["least-laxity"], **QUICK)
+    assert first.uprating["vehicles"].tolist() == [12]
     stored = json.loads((tmp_path / "out" / "capacity.json").read_text())
     expected = {"vehicles": 4, "penetration": 0.4, "risk": 0.3, "confidence": 0.95}
     assert stored.items() >= (expected | {"runs_per_level": 9, "limited_by": "line 0"}).items()
@@ -134,6 +137,15 @@ def test_only_plain_radial_charging_is_taken_as_monotone(day):
         assert not is_monotone(preparer.prepare(day.with_values(values))), values
 
 
+@pytest.mark.parametrize("trips", ["monte-carlo", "replay"])
+def test_more_vehicles_change_nothing_for_the_earlier_ones(day, trips):
+    """Bisection rests on this."""
+    group = {"name": "casual", "share": 0.4, "plug_in_chance": 0.5, "start_delay_s": 600}
+    inputs = Preparer().prepare(day.with_values({"fleet.trips": trips, "fleet.groups": [group]}))
+    few, many = (play(inputs, Trial("", 5, vehicles)).sessions() for vehicles in (23, 200))
+    pd.testing.assert_frame_equal(few, many[many["vehicle"] < 23].reset_index(drop=True))
+
+
 def test_the_period_is_the_peaks_week_unless_one_is_named():
     times = pd.date_range("2018-01-01", "2018-04-01", freq="h", tz="UTC")
     load = pd.DataFrame({"time": times, "load_kw": 100.0 + times.hour})
@@ -141,14 +153,26 @@ def test_the_period_is_the_peaks_week_unless_one_is_named():
     hours = pd.date_range("2020-01-01", "2020-12-31", freq="h", tz="UTC")
     prices = pd.DataFrame({"time": hours, "day_ahead": 30.0 + hours.hour})
     scenario = Scenario(base_load={"file": load}, market={"file": prices})
-    files = Preparer().files(scenario)
+    preparer = Preparer()
 
-    values = study_period(scenario, files, forecasts=True).values
+    values = study_period(scenario, preparer, forecasts=True).values
     assert (str(values["start"]), values["base_load.peak"]) == ("2018-02-26", 125)
     assert str(values["market.start"]) == "2020-02-24"
-    named = study_period(scenario.with_values({"start": "2018-01-15"}), files, forecasts=False)
+    named = study_period(scenario.with_values({"start": "2018-01-15"}), preparer, forecasts=False)
     assert "start" not in named.values
     assert "leaves out the load's peak of 01 Mar 2018" in named.sentence
+
+
+def test_a_network_with_its_own_profiles_is_studied_at_their_peak():
+    net = cable(70)
+    net.load["profile"] = "H0"
+    times = pd.date_range("2016-01-01", "2016-12-31 23:00", freq="h")
+    shape = 0.5 + 0.5 * (times == "2016-07-14 13:00")
+    columns = {"time": times.strftime("%d.%m.%Y %H:%M"), "H0_pload": shape, "H0_qload": shape}
+    net["profiles"] = {"load": pd.DataFrame(columns)}
+    period = study_period(Scenario(grid={"network": net}), Preparer(), forecasts=False)
+    assert str(period.values["start"]) == "2016-07-11"
+    assert "14 Jul 2016 at 13:00" in period.sentence
 
 
 def test_real_files_land_near_an_independent_calculation(real_data):
