@@ -72,7 +72,10 @@ def departures(sessions: Path, summary: Summary) -> Chart:
     middles = edges[1:] - _BIN_PERCENT / 2
     traces = [
         plot.bars(name, middles, counts(stays["soc_out"][rows]), colour)
-        for name, rows, colour in (("Left with enough", ~short, plot.BLUE), ("Left short", short, plot.ALARM))
+        for name, rows, colour in (
+            ("Left with enough", ~short, plot.BLUE),
+            ("Left short", short, plot.ALARM),
+        )
         if rows.any()
     ]
     arrived = plot.line("At plug-in", middles, counts(stays["soc_in"]), Pen(plot.GREY))

@@ -94,7 +94,7 @@ def _bars(result: StoredComparison, key: str, pens: dict[str, Pen]) -> Chart:
 
 
 def _demand(curves: dict[str, pd.DataFrame], pens: dict[str, Pen], summary: Summary) -> Chart:
-    rows = []
+    rows: list[tuple[dict, list[plot.Trace]]] = []
     for name, whole in curves.items():
         shown = thinned(whole, ["base_kw", "total_kw"], _SPANS)
         time, pen = wall_clock(shown["time"]), Pen(pens[name].colour, width=1)
@@ -103,7 +103,7 @@ def _demand(curves: dict[str, pd.DataFrame], pens: dict[str, Pen], summary: Summ
             | {"showlegend": False, "hoverinfo": "skip"},
             plot.area(name, time, shown["total_kw"], pen, "tonexty") | {"showlegend": False},
         ]
-        rows.append((plot.axis("kW", 1, **({"matches": "y"} if rows else {})), traces))
+        rows.append((plot.axis("Power (kW)", 1) | ({"matches": "y"} if rows else {}), traces))
     x, height = plot.time_axis(summary["timezone"]), 90 + 125 * len(rows)
     figure = plot.panels(x, *rows, height=height, titles=list(curves))
     caption = "Charging on top of the grey base load, on one scale."

@@ -66,6 +66,8 @@ def _draw(charts: list[Chart], format: str) -> list[bytes]:
         for chart in charts:
             width, height = _HALF_WIDTH if chart.half else _WIDTH, chart.figure["layout"]["height"]
             svg = page.evaluate(_DRAW, [figure_json(chart.figure), width, height])
-            size = {"width": f"{width}px", "height": f"{height}px"}
-            images.append(svg.encode() if format == "svg" else page.pdf(**size, page_ranges="1"))
+            if format == "svg":
+                images.append(svg.encode())
+            else:
+                images.append(page.pdf(width=f"{width}px", height=f"{height}px", page_ranges="1"))
         return images

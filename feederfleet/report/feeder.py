@@ -11,43 +11,67 @@ from feederfleet.report.quantities import MISSING, Quantity, Summary, quantity, 
 from feederfleet.report.series import thinned, thinning_note, wall_clock
 
 MOST_VIOLATIONS = 300
+# Beyond this many days the steps merge into a blot, so each day's worst is drawn instead.
+MOST_DAYS = 31
+_WORST_WHEN_LOW = ("time", "solved", "min_vm_pu", "lowest_kw")
 
 
-def demand(feeder: pd.DataFrame, summary: Summary) -> Chart:
-    whole = feeder.assign(total_kw=feeder["base_kw"] + feeder["ev_kw"])
-    shown = thinned(whole, ["base_kw", "total_kw", "violated"])
-    time = wall_clock(shown["time"])
+def demand(feeder: pd.DataFrame, summary: Summary) -> list[Chart]:
+    steps = feeder.assign(total_kw=feeder["base_kw"] + feeder["ev_kw"])
+    if summary["days"] <= MOST_DAYS:
+        return [_demand("demand", "Base load and charging", steps, summary)]
+    peak = steps["time"][steps["total_kw"].idxmax()]
+    week = steps[(steps["time"] - peak).abs() <= pd.Timedelta(days=3.5)]
+    days = _daily_worst(steps.assign(lowest_kw=steps["total_kw"]))
+    return [
+        _demand("demand", "Each day's peak, without and with charging", days, summary),
+        _demand("peak-week", "The days around the highest peak", week, summary),
+    ]
+
+
+def _daily_worst(steps: pd.DataFrame) -> pd.DataFrame:
+    measured = steps.astype(dict.fromkeys(steps.columns.drop("time"), float))
+    picks = {name: "min" if name in _WORST_WHEN_LOW else "max" for name in steps}
+    return measured.groupby(steps["time"].dt.date.to_numpy()).agg(picks)
+
+
+def _demand(name: str, title: str, whole: pd.DataFrame, summary: Summary) -> Chart:
+    shown = thinned(whole, list(whole.filter(["base_kw", "total_kw", "lowest_kw", "violated"])))
+    time, total_kw = wall_clock(shown["time"]), shown["total_kw"].to_numpy(float)
     traces = [
         plot.area("Base load", time, shown["base_kw"], Pen(plot.GREY, width=1), "tozeroy")
         | {"fillcolor": plot.tint(plot.PALE, 0.6)}
     ]
     if summary["vehicles"]:
         traces.append(
-            plot.area("With vehicles", time, shown["total_kw"], Pen(plot.BLUE, width=1), "tonexty")
+            plot.area("With vehicles", time, total_kw, Pen(plot.BLUE, width=1), "tonexty")
+        )
+    if "lowest_kw" in shown:
+        traces.append(
+            plot.line("The day's lowest", time, shown["lowest_kw"], Pen(plot.INK, width=1))
         )
     traces.append(
-        plot.line("Forecast of base load", time, shown["base_forecast_kw"], Pen(plot.INK, "dot"))
+        plot.line("Base forecast", time, shown["base_forecast_kw"], Pen(plot.INK, "dot"))
         | {"visible": "legendonly"}
     )
     if (violated := shown["violated"].to_numpy(bool)).any():
-        total_kw = shown["total_kw"].to_numpy(float)[violated]
-        name = "Outside limits"
-        traces.append(
-            plot.points(name, time[violated], total_kw, Pen(plot.ALARM), 5, hoverinfo="skip")
-        )
+        marked = time[violated], total_kw[violated]
+        traces.append(plot.points("Outside limits", *marked, Pen(plot.ALARM), 5, hoverinfo="skip"))
     caption = (
         "Demand of all buses, before losses."
-        + " The blue area is charging." * bool(summary["vehicles"])
+        + " The blue area is what charging adds." * bool(summary["vehicles"])
         + " Below zero, generation exceeds demand." * bool(whole["base_kw"].min() < 0)
         + thinning_note(whole, shown)
     )
     x, y = plot.time_axis(summary["timezone"]), plot.axis("Power (kW)", 1)
     x["range"] = [str(time[0]), str(time[-1])]
-    return Chart("demand", "Base load and charging", caption, plot.figure(traces, x, y, 340))
+    return Chart(name, title, caption, plot.figure(traces, x, y, 340))
 
 
 def limits(feeder: pd.DataFrame, envelope: Envelope, summary: Summary) -> Chart:
-    shown = thinned(feeder, ["max_current_a", "max_loading_percent", "min_vm_pu", "max_vm_pu"])
+    daily = summary["days"] > MOST_DAYS
+    whole = _daily_worst(feeder) if daily else feeder
+    shown = thinned(whole, ["max_current_a", "max_loading_percent", "min_vm_pu", "max_vm_pu"])
     time = wall_clock(shown["time"])
     key, rating = _strain(feeder, summary)
     strain = quantity(key, summary)
@@ -71,9 +95,9 @@ def limits(feeder: pd.DataFrame, envelope: Envelope, summary: Summary) -> Chart:
         shapes=shapes,
     )
     caption = (
-        "The worst branch and the worst buses at each step."
+        f"The worst branch and the worst buses {'of each day' if daily else 'at each step'}."
         + " Each is its worst phase." * ("max_unbalance_percent" in summary)
-        + thinning_note(feeder, shown)
+        + thinning_note(whole, shown)
     )
     return Chart("limits", "Current and voltage against their limits", caption, figure)
 

@@ -17,6 +17,7 @@ from feederfleet.report.series import wall_clock
 HEAT_ROWS = 120
 _NAMED_ROWS = 24
 _FEW_BUSES = 60
+_UNHOVERED = {"hoverinfo": "skip"}
 # The highest loading of each class of branch, in percent. Width repeats what colour says.
 _LOADINGS = {
     "Up to 50%": (50, Pen(plot.PALE, width=1.5)),
@@ -39,10 +40,10 @@ def network_map(diagram: Diagram, envelope: Envelope, violated: set[str]) -> Cha
     traces = [
         *_branches(diagram, envelope.loading_percent.max(axis=1).to_dict(), size),
         plot.points("Source", source_x, source_y, Pen(plot.INK, symbol="square"), size + 6)
-        | {"hoverinfo": "skip"},
+        | _UNHOVERED,
         _buses(diagram, envelope, violated, size),
     ]
-    hidden = {"visible": False}
+    hidden: dict[str, object] = {"visible": False}
     if diagram.geographic:
         height, y_axis = 560, hidden | {"scaleanchor": "x"}
     else:
@@ -69,7 +70,7 @@ def _branches(diagram: Diagram, loading: dict[str, float], size: float) -> list[
         (x0, y0), (x1, y1) = path[-2:]
         middles.append(((x0 + x1) / 2, (y0 + y1) / 2, text, link.element.startswith("transformer")))
     traces = [
-        plot.line(name, *np.array(paths[name]).T, pen, hoverinfo="skip")  # type: ignore[call-arg]
+        plot.line(name, [x for x, _ in paths[name]], [y for _, y in paths[name]], pen) | _UNHOVERED
         for name, pen in _PENS.items()
         if name in paths
     ]

@@ -54,7 +54,8 @@ class Pen:
     @classmethod
     def nth(cls, number: int) -> "Pen":
         """Pens that differ in more than colour."""
-        return cls(*(styles[number % len(styles)] for styles in (_COLOURS, _DASHES, _SYMBOLS)))
+        colour, dash, symbol = (each[number % len(each)] for each in (_COLOURS, _DASHES, _SYMBOLS))
+        return cls(colour, dash, symbol)
 
 
 def tint(colour: str, opacity: float) -> str:

@@ -20,12 +20,12 @@ def compose(result: StoredRun) -> Report:
     if len(result.violations):
         limits.append(feeder.violations(result.violations))
     limits += [feeder.effect(summary), feeder.standards(summary)]
-    places = [
+    places: list[Block] = [
         maps.network_map(diagram, envelope, set(result.violations["element"])),
         *maps.heat_maps(envelope, end, summary["timezone"]),
     ]
     sections = [
-        Section("Demand", [feeder.demand(result.feeder, summary)]),
+        Section("Demand", feeder.demand(result.feeder, summary)),
         Section("Network", places),
         Section("Limits", limits),
         *(_fleet(result) if summary["vehicles"] else ()),

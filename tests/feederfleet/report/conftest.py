@@ -1,0 +1,159 @@
+"""Small results of every kind, each made once."""
+
+import shutil
+from datetime import date
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feederfleet
+
+# These fit no model.
+QUICK = {
+    "days": 1,
+    "warm_up_days": 1,
+    "base_load.model": "measured",
+    "fleet.trips": "monte-carlo",
+    "market.trip_forecast": "monte-carlo",
+    "charging.strategy": "uncontrolled",
+}
+MARKUP = '</script><img src=x onerror=console.error(1)><a href="#x">$x$ %{y}</a>'
+
+
+def _scenario(values=()):
+    return feederfleet.Scenario.load(None, QUICK | dict(values))
+
+
+def _named_net():
+    """A transformer, a switch of each kind and a bus with no supply, all named in markup."""
+    import pandapower as pp
+
+    net = pp.create_empty_network()
+    source = pp.create_bus(net, 20, name=MARKUP, index=7)
+    a, b, c, d, _ = pp.create_buses(net, 5, 0.4, name=MARKUP, index=[10, 20, 30, 40, 50])
+    pp.create_ext_grid(net, source)
+    pp.create_transformer(net, source, a, "0.25 MVA 20/0.4 kV", name=MARKUP)
+    pp.create_switch(net, a, b, "b")
+    pp.create_lines(net, [b, c, b], [c, d, d], 0.2, "NAYY 4x50 SE", name=MARKUP)
+    pp.create_switch(net, d, 2, "l", closed=False)
+    pp.create_loads(net, [c, d], 0.04)
+    return net
+
+
+def _trip_log():
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2025-03-03", periods=40).repeat(8)
+    return pd.DataFrame(
+        {
+            "vehicle": np.tile(list("abcdefgh"), 40),
+            "plug_in": days + pd.to_timedelta(rng.integers(16 * 60, 20 * 60, len(days)), "min"),
+            "plug_out": days + pd.to_timedelta(rng.integers(30 * 60, 33 * 60, len(days)), "min"),
+            "energy_kwh": rng.uniform(4, 12, len(days)),
+        }
+    )
+
+
+def _load_history():
+    rng = np.random.default_rng(0)
+    time = pd.date_range("2025-01-06", periods=60 * 24, freq="h")
+    temperature = rng.normal(5, 4, 60).repeat(24)
+    load_kw = (
+        100 + 30 * np.sin(time.hour / 24 * 2 * np.pi) - temperature + rng.normal(0, 2, len(time))
+    )
+    return pd.DataFrame({"time": time, "load_kw": load_kw, "temperature": temperature})
+
+
+def _run(values):
+    return lambda out: feederfleet.run(_scenario(values), out=out, progress=False)
+
+
+_STUDY = {"workers": 1, "progress": False}
+_MAKERS = {
+    "run": _run({"fleet.penetration": 1.2, "days": 2}),
+    "no-vehicles": _run({"fleet.vehicles": 0, "output.format": "csv", "output.tables": []}),
+    "collapse": _run(
+        {"fleet.vehicles": 6000, "timezone": "Europe/Berlin", "start": date(2026, 10, 25)}
+    ),
+    "markup": lambda out: _run(
+        {
+            "description": MARKUP,
+            "start": date(2026, 6, 10),
+            "output.format": "csv",
+            "grid.network": _named_net(),
+            "grid.solar.share": 1.0,
+            "fleet.charger_kw": 7.4,
+            "fleet.groups": [{"name": MARKUP, "share": 0.5}],
+        }
+    )(out),
+    "comparison": lambda out: feederfleet.compare(
+        _scenario({"fleet.vehicles": 20}),
+        strategies={"uncontrolled": "uncontrolled", "<b>bids</b> $x$": "aggregator"},
+        seeds=2,
+        reference=False,
+        out=out,
+        **_STUDY,
+    ),
+    "capacity": lambda out: feederfleet.capacity(
+        _scenario(),
+        strategies=["uncontrolled"],
+        risk=0.4,
+        confidence=0.8,
+        uprate=1,
+        out=out,
+        **_STUDY,
+    ),
+    "sweep": lambda out: feederfleet.sweep(
+        _scenario(),
+        {"fleet.penetration": [0.1, 1], "charging.strategy": ["uncontrolled", "off-peak"]},
+        seeds=2,
+        out=out,
+        **_STUDY,
+    ),
+    "sweep-of-words": lambda out: feederfleet.sweep(
+        _scenario({"output.format": "csv"}),
+        {"fleet.cold_consumption": [False, True]},
+        out=out,
+        **_STUDY,
+    ),
+    "trips": lambda out: feederfleet.forecast_trips(
+        _trip_log(), seeds=1, settings={"epochs": 1, "max_patterns": 3}, out=out, progress=False
+    ),
+    "load": lambda out: feederfleet.forecast_load(
+        _load_history(), seeds=1, out=out, progress=False
+    ),
+}
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory):
+    """The result of a name, shared by all tests: none may change it."""
+    return cache(lambda name: _MAKERS[name](tmp_path_factory.mktemp("reports") / name))
+
+
+@pytest.fixture(params=_MAKERS)
+def any_result(request, stored):
+    return stored(request.param)
+
+
+@pytest.fixture
+def folder(stored, tmp_path):
+    """A run's folder of the test's own."""
+    return shutil.copytree(stored("run").folder, tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def quick_scenario():
+    return _scenario
+
+
+@pytest.fixture(scope="session")
+def markup():
+    return MARKUP
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    pytest.importorskip("playwright")
+    return shutil.which("chromium") or pytest.skip("there is no chromium on the PATH")
