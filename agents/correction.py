@@ -29,6 +29,7 @@ class Correction:
             trip_kwh = earlier.trip_kwh.clip(0, view.fleet["battery_kwh"][earlier.vehicle])
             self._forecast_kwh = _MEMORY * self._forecast_kwh + trip_kwh[due].sum() / earlier.count
             self._driven_kwh = _MEMORY * self._driven_kwh + total_kwh - earlier_kwh
-        self._last = futures, total_kwh
+        if view.step > 0:  # The first step takes in trips that ended before the run began.
+            self._last = futures, total_kwh
         ratio = (self._driven_kwh + _PRIOR_KWH) / (self._forecast_kwh + _PRIOR_KWH)
         return replace(futures, trip_kwh=futures.trip_kwh * ratio)
