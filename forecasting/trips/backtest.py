@@ -54,7 +54,9 @@ class Backtest:
     def tables(self, name: str, weights: Weights, seed: int) -> dict[str, pd.DataFrame]:
         outlook, stays = self._outlook(weights, seed)
         kwh, actual_kw = self._replayed(stays, self.start_h, self.days)
-        simulated_kw = self._drawn(outlook, self.start_h, self.days)[1].mean(0)
+        simulated_kw = self._drawn(outlook, self.start_h, self.days)[1]
+        # A curve from a few days is ragged, which raises its peak; so do those of single futures.
+        peak_kw = simulated_kw.mean(1).max(1)
         ahead = [self._drawn(outlook, self.start_h + 24 * day, 1) for day in range(self.days)]
         drawn_kwh, drawn_kw = (np.concatenate(part, axis=1) for part in zip(*ahead, strict=True))
         by_driver = np.moveaxis(drawn_kwh, 0, -1)
@@ -66,10 +68,21 @@ class Backtest:
             "driver_day_crps_kwh": crps(by_driver, kwh).mean(),
             "charging_day_crps_kwh": crps(charging, kwh[kwh > 0]).mean(),
         }
+        peak = {
+            "replayed_kw": actual_kw.mean(0).max(),
+            "kw": peak_kw.mean(),
+            "low_kw": np.quantile(peak_kw, 0.05),
+            "high_kw": np.quantile(peak_kw, 0.95),
+        }
         tables = {
             "load_curve": pd.DataFrame(
-                {"hour": range(24), "replayed_kw": actual_kw.mean(0), "kw": simulated_kw.mean(0)}
+                {
+                    "hour": range(24),
+                    "replayed_kw": actual_kw.mean(0),
+                    "kw": simulated_kw.mean((0, 1)),
+                }
             ),
+            "peak": pd.DataFrame([peak]),
             "day_ahead": pd.DataFrame([day_ahead]),
             "daily_energy": pd.DataFrame([score(kwh.sum(1), drawn_kwh.sum(2).mean(0))]),
             "stay_quantiles": self._stay_quantiles(outlook, stays),

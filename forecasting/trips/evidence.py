@@ -113,12 +113,14 @@ def findings(name: str, scores: pd.DataFrame, tables: Tables, trips: int) -> tup
 
 def _fleet_findings(name: str, tables: Tables) -> list[str]:
     curve = tables["load_curve"].query("model == @name")
+    peak = tables["peak"].set_index("model").loc[name]
     ahead = tables["day_ahead"].set_index("model")
     change = ahead.loc[name] / ahead.loc["monte-carlo"] - 1
     return [
-        "Simulated for the same drivers, the mean daily load curve differs from the replayed one "
-        f"by {curve.kw.max() / curve.replayed_kw.max() - 1:+.0%} in peak and "
-        f"{curve.kw.sum() / curve.replayed_kw.sum() - 1:+.0%} in energy.",
+        "Simulated for the same drivers and days, the mean daily load curve differs from the "
+        f"replayed one by {curve.kw.sum() / curve.replayed_kw.sum() - 1:+.0%} in energy and "
+        f"{peak.kw / peak.replayed_kw - 1:+.0%} in peak; the smoother mean of many simulations, by "
+        f"{curve.kw.max() / peak.replayed_kw - 1:+.0%} in peak.",
         "Forecast at noon the day before, the CRPS differs from Monte Carlo's by "
         f"{change.hourly_load_crps_kw:+.0%} for the fleet's hourly load, "
         f"{change.driver_day_crps_kwh:+.0%} for a driver's energy of the day, and "

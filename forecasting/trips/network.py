@@ -31,9 +31,10 @@ from feederfleet.forecasting.trips.model import (
 )
 
 WIDTH = 32
+CLOCK_BUMP_SLOTS = 3
 DROPOUT = 0.2
-SQUARED_ERROR = 0.3
-FIRST_TRUST = -2.0
+SQUARED_ERROR = 0.3  # its weight beside the likelihood
+FIRST_TRUST = -2.0  # the logarithm of the trust in habits, before training
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,7 @@ def _bumps(bins: int, spacing: float) -> np.ndarray:
 def _wait_basis() -> np.ndarray:
     """Bumps over the lengths, over the clock of all days, and over the clock of weekends."""
     weekend = np.pad(_bumps(DAY_SLOTS, 8), ((0, 0), (DAY_SLOTS, 0)))
-    clock = np.vstack([np.tile(_bumps(DAY_SLOTS, 3), 2), weekend])
+    clock = np.vstack([np.tile(_bumps(DAY_SLOTS, CLOCK_BUMP_SLOTS), 2), weekend])
     lengths = np.pad(_bumps(LENGTHS, 1.5), ((0, 0), (0, SLOTS)))
     return np.vstack([lengths, np.pad(clock, ((0, 0), (LENGTHS, 0)))])
 

@@ -14,7 +14,7 @@ from feederfleet.forecasting.trips.cleaning import MADE_UP_START_H, from_absence
 from feederfleet.forecasting.trips.clock import WEEK_H
 from feederfleet.forecasting.trips.log import Log
 
-DRIVERS, WEEKS = 120, 16
+DRIVERS, WEEKS = 120, 18
 # Models learn from the weeks before this, so that a replay has later weeks to use.
 HELD_OUT_FROM_H = MADE_UP_START_H + 9 * WEEK_H
 KM_A_DAY = 40.0
