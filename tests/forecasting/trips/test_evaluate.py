@@ -130,6 +130,7 @@ def test_the_default_holds_up_on_real_drivers(real_data):
     assert tables["intervals"].coverage_80.between(0.75, 0.85).all()
     curve = tables["load_curve"]
     assert curve.kw.sum() == pytest.approx(curve.replayed_kw.sum(), rel=0.15)
+    assert tables["peak"].kw.item() == pytest.approx(tables["peak"].replayed_kw.item(), rel=0.15)
     ahead = evaluation.evidence["day_ahead"].set_index("model")
     assert (ahead.loc["lstm"] < ahead.loc["monte-carlo"]).all()
     tail = tables["stay_quantiles"].query("level <= 0.05")
