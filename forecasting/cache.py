@@ -24,9 +24,13 @@ def fingerprint(*parts: object) -> str:
     return digest.hexdigest()[:32]
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("FEEDERFLEET_CACHE") or platformdirs.user_cache_dir("feederfleet"))
+
+
 def cached(kind: str, key: str, fit: Callable[[], Stored]) -> Stored:
     """The model stored under `key`, fitted first if it is absent or damaged."""
-    folder = Path(os.environ.get("FEEDERFLEET_CACHE") or platformdirs.user_cache_dir("feederfleet"))
+    folder = cache_folder()
     path = folder / f"{kind}-{key}.safetensors"
     with contextlib.suppress(InputError, OSError):
         return load_model(path, kind)

@@ -3,14 +3,12 @@
 import contextlib
 import dataclasses
 import json
-import os
 import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-import platformdirs
-
+from feederfleet.forecasting.cache import cache_folder
 from feederfleet.scenarios.studies.trials import Record, Trial
 
 # A study that nobody has resumed for this long is dropped.
@@ -25,8 +23,7 @@ class Journal:
     """
 
     def __init__(self) -> None:
-        cache = os.environ.get("FEEDERFLEET_CACHE") or platformdirs.user_cache_dir("feederfleet")
-        self._folder = Path(cache, "studies")
+        self._folder = cache_folder() / "studies"
         self._opened: list[Path] = []
 
     def read(self, variant: str) -> Iterator[tuple[Trial, Record]]:

@@ -1,0 +1,40 @@
+"""The commands and snippets of the README and the two walks, run in order as a reader would."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These install feederfleet or run these very tests, so `.ci/run` runs them instead.
+SET_UP = re.compile(r"^(make|pip|python3 -m venv|source) .*\n", re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/planner-walk.md", "docs/researcher-walk.md"])
+def test_every_snippet_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+    names = {"__name__": "reader"}
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        elif language == "toml":
+            tomllib.loads(code)
+            Path(code.splitlines()[0].removeprefix("# ")).write_text(code, "utf-8")
+        else:
+            assert language == "sh"
+            done = subprocess.run(["sh", "-ec", SET_UP.sub("", code)], capture_output=True, text=True)
+            assert done.returncode == 0, code + done.stderr
+    assert list(tmp_path.glob("results/*/report.html"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
