@@ -190,7 +190,7 @@ def prepare_drivers(
     progress: Progress = None,
 ) -> Drivers:
     """Clean the log (None: the synthetic one) and fit what is needed to what came before_h."""
-    cleaned = synthetic_log() if log is None else clean(log)
+    cleaned = synthetic_log(settings.synthetic == "workplace") if log is None else clean(log)
     if not cleaned.dated:
         before_h, temperature = HELD_OUT_FROM_H if log is None else None, None
     before_h = np.inf if before_h is None else before_h

@@ -19,3 +19,5 @@ class TripModelSettings(
     """The most passes over the log; training stops once validation no longer improves."""
     max_patterns: int = Field(15, ge=2, le=48)
     """The most departure patterns that K-means tries."""
+    synthetic: Literal["home", "workplace"] = "home"
+    """Where the drivers of the synthetic history charge."""

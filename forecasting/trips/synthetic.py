@@ -18,6 +18,7 @@ DRIVERS, WEEKS = 120, 18
 # Models learn from the weeks before this, so that a replay has later weeks to use.
 HELD_OUT_FROM_H = MADE_UP_START_H + 9 * WEEK_H
 KM_A_DAY = 40.0
+COMMUTE_H = 0.5
 
 # Normal scores of the 0.1st, 2nd, 10th, 25th, 50th, 75th, 90th, 98th and 99.9th percentiles.
 SCORES = (-3.09, -2.054, -1.282, -0.674, 0.0, 0.674, 1.282, 2.054, 3.09)
@@ -33,7 +34,7 @@ DRIVER_SHARE = np.array([0.31, 0.07, 0.49])
 RANK_CORRELATION = np.array([[1, 0.25, -0.25], [0.25, 1, 0.3], [-0.25, 0.3, 1]])
 
 
-def synthetic_log() -> Log:
+def synthetic_log(workplace: bool = False) -> Log:
     rng = np.random.default_rng(0)
     driver, day = np.divmod(np.arange(DRIVERS * WEEKS * 7), WEEKS * 7)
     work = day % 7 < 5
@@ -54,11 +55,27 @@ def synthetic_log() -> Log:
     rows = pd.DataFrame({"driver": driver, "begin": begin, "end": end, "used": used})
     rows = rows[rng.random(len(day)) < np.where(work, WORK_DRIVES, OTHER_DRIVES)]
     rows = rows.assign(used=rows.used * KM_A_DAY * len(day) / rows.used.sum())
+    if workplace:
+        rows = _away_from_work(rows, work[rows.index])
+    where = "at work on working days" if workplace else "whenever they come home"
     note = (
         f"The trip history is synthetic: {DRIVERS} drivers with a travel survey's habits, who "
-        f"drive {KM_A_DAY:.0f} km a day and plug in whenever they come home."
+        f"drive {KM_A_DAY:.0f} km a day and plug in {where}."
     )
     return replace(from_absences(rows, np.zeros(DRIVERS, bool), "km"), dated=False, notes=(note,))
+
+
+def _away_from_work(days: pd.DataFrame, work: np.ndarray) -> pd.DataFrame:
+    """The same driving as absences from a charger at work, where the day's middle is spent."""
+    commute_h = np.minimum(COMMUTE_H, (days.end - days.begin) / 4)
+    days = days.assign(
+        reach=days.begin + commute_h,
+        begin=days.end - commute_h,
+        so_far=days.groupby("driver").used.cumsum(),
+    )[work]
+    following = days.groupby("driver").shift(-1)
+    absences = days.assign(end=following.reach, used=following.so_far - days.so_far)
+    return absences[["driver", "begin", "end", "used"]].dropna()
 
 
 def _normal_scores(driver: np.ndarray, rng: np.random.Generator) -> np.ndarray:
