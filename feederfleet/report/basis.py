@@ -15,7 +15,10 @@ from feederfleet.sim.verdict import counted
 def settings(result: StoredResult) -> dict[str, str]:
     """The scenario by dotted key. Files are named without their folders: reports get forwarded."""
     path = result.path("scenario.toml")
-    values = dict(_flat(tomllib.loads(path.read_text("utf-8")))) if path.exists() else {}
+    # A link in somebody else's folder could bring one of the reader's own files into the page.
+    if path.is_symlink() or not path.exists():
+        return {}
+    values = dict(_flat(tomllib.loads(path.read_text("utf-8"))))
     # This kind of path splits at both kinds of slash.
     return values | {key: PureWindowsPath(values[key]).name for key in PATH_KEYS if key in values}
 

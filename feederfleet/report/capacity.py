@@ -67,7 +67,7 @@ def _risk(curve: pd.DataFrame, number: int, summary: Summary) -> Chart:
     )
     figure = plot.figure(
         traces,
-        plot.axis("Vehicles", 0),
+        plot.count_axis("Vehicles", own["vehicles"].max()),
         plot.axis("Chance of failure (%)", 1, range=[-3, 103]),
         380,
         hovermode="closest",
@@ -124,7 +124,8 @@ def _when(failures: pd.DataFrame, pens: dict[str, Pen], summary: Summary) -> Cha
         colour = pens[str(name)].colour
         traces.append(plot.bars(str(name), np.arange(24) + 0.5, counts, colour, hoverinfo="y+name"))
     x = plot.clock_axis(f"Time of day ({summary['timezone']})")
-    figure = plot.figure(traces, x, plot.axis("Seeds", 0), barmode="stack", showlegend=True)
+    y = plot.count_axis("Seeds", failures["time"].dt.hour.value_counts().max())
+    figure = plot.figure(traces, x, y, barmode="stack", showlegend=True)
     caption = "The hour at which each seed's smallest failing fleet fails."
     return Chart("fails-when", "When", caption, figure, half=True)
 

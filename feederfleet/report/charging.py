@@ -19,15 +19,18 @@ _BIN_PERCENT = 2.5
 _CHARGING = Pen(plot.BLUE, width=0.8)
 
 
-def market(table: pd.DataFrame, summary: Summary) -> Chart:
+def market(table: pd.DataFrame, end: pd.Timestamp, summary: Summary) -> Chart:
     shown = thinned(table, ["bid_kwh", "used_kwh", "day_ahead_price", "real_time_price"])
+    note = thinning_note(table, shown)
+    # Without a point at its end, the last interval would have no width.
+    shown = pd.concat([shown, shown[-1:].assign(time=end)])
     time = wall_clock(shown["time"])
     energy = [plot.area("Used", time, shown["used_kwh"], _CHARGING, "tozeroy", steps=True)]
     if summary["bid_kwh"]:
         energy.append(plot.line("Bid", time, shown["bid_kwh"], Pen(plot.INK), steps=True))
     prices = [
         plot.line("Real-time price", time, shown["real_time_price"], Pen(plot.ORANGE), steps=True),
-        plot.line("Day-ahead price", time, shown["day_ahead_price"], Pen(plot.GREEN), steps=True),
+        plot.line("Day-ahead price", time, shown["day_ahead_price"], Pen(plot.INK), steps=True),
     ]
     figure = plot.panels(
         plot.time_axis(summary["timezone"]),
@@ -38,7 +41,7 @@ def market(table: pd.DataFrame, summary: Summary) -> Chart:
     if not summary["bid_kwh"]:
         title = "Energy used, with prices"
         caption += " Nothing was bid, so all of it is bought at the real-time price."
-    return Chart("market", title, caption + thinning_note(table, shown), figure)
+    return Chart("market", title, caption + note, figure)
 
 
 def bill(summary: Summary) -> Listing:

@@ -122,7 +122,7 @@ def _day(curves: dict[str, pd.DataFrame], pens: dict[str, Pen], summary: Summary
         traces.append(plot.line(name, mean.index, mean, pens[name], hoverinfo="y+name"))
     y = plot.axis("Mean charging power (kW)", 1, rangemode="tozero")
     figure = plot.figure(
-        traces, plot.clock_axis(f"Time of day ({summary['timezone']})", 12), y, 360
+        traces, plot.clock_axis(f"Time of day ({summary['timezone']})", 12), y, 360, showlegend=True
     )
     return Chart("day", "When vehicles charge", "The mean of all days.", figure, half=True)
 

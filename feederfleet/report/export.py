@@ -65,7 +65,9 @@ def _draw(charts: list[Chart], format: str) -> list[bytes]:
         images = []
         for chart in charts:
             width, height = _HALF_WIDTH if chart.half else _WIDTH, chart.figure["layout"]["height"]
-            svg = page.evaluate(_DRAW, [figure_json(chart.figure), width, height])
+            # Nobody can click a curve in on paper.
+            shown = [trace for trace in chart.figure["data"] if "visible" not in trace]
+            svg = page.evaluate(_DRAW, [figure_json(chart.figure | {"data": shown}), width, height])
             if format == "svg":
                 images.append(svg.encode())
             else:

@@ -73,7 +73,7 @@ def _over_time(rows: pd.DataFrame, zone: str) -> list[Chart]:
 
     # What wasn't scored leaves a gap in the curves.
     readings = rows.set_index("time")
-    daily = readings[["actual", "predicted"]].resample("D").max()
+    daily = readings[["actual", "predicted"]].tz_localize(None).resample("D").max()
     if "lower" not in rows:
         return [chart("test-days", "Each test day's mean", "The first seed's predictions.", daily)]
     week = readings[abs(readings.index - readings["actual"].idxmax()) <= pd.Timedelta(days=3.5)]

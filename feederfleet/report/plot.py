@@ -55,7 +55,7 @@ class Pen:
     def nth(cls, number: int) -> "Pen":
         """Pens that differ in more than colour."""
         colour, dash, symbol = (each[number % len(each)] for each in (_COLOURS, _DASHES, _SYMBOLS))
-        return cls(colour, dash, symbol)
+        return cls(colour, dash, symbol, 1.8)
 
 
 def tint(colour: str, opacity: float) -> str:
@@ -127,6 +127,11 @@ def time_axis(zone: str) -> dict[str, Any]:
     return axis(f"Time ({zone})", type="date", hoverformat="%a %-d %b %Y, %H:%M")
 
 
+def count_axis(title: str, most: float) -> dict[str, Any]:
+    """An axis with no ticks between whole numbers."""
+    return axis(title, 0) | ({"dtick": 1} if most < 8 else {})
+
+
 def clock_axis(title: str, first_h: int = 0, hours: int = 24) -> dict[str, Any]:
     ticks = list(range(first_h, first_h + hours + 1, 6))
     texts = [f"{hour % 24:02}:00" for hour in ticks]
@@ -145,7 +150,7 @@ def rows_axis(names: Sequence[object]) -> dict[str, Any]:
 
 
 def rows_height(rows: int) -> int:
-    return 80 + 32 * rows
+    return 80 + 32 * max(rows, 2)
 
 
 def limit(

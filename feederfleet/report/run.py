@@ -20,15 +20,14 @@ def compose(result: StoredRun) -> Report:
     if len(result.violations):
         limits.append(feeder.violations(result.violations))
     limits += [feeder.effect(summary), feeder.standards(summary)]
-    places: list[Block] = [
-        maps.network_map(diagram, envelope, set(result.violations["element"])),
-        *maps.heat_maps(envelope, end, summary["timezone"]),
-    ]
+    places = [maps.network_map(diagram, envelope, set(result.violations["element"]))]
+    if summary["unsolved_steps"] < summary["steps"]:
+        places += maps.heat_maps(envelope, end, summary["timezone"])
     sections = [
         Section("Demand", feeder.demand(result.feeder, summary)),
         Section("Network", places),
         Section("Limits", limits),
-        *(_fleet(result) if summary["vehicles"] else ()),
+        *(_fleet(result, end) if summary["vehicles"] else ()),
     ]
     alarm = summary["violation_steps"] > 0
     return Report(
@@ -40,7 +39,7 @@ def compose(result: StoredRun) -> Report:
     )
 
 
-def _fleet(result: StoredRun) -> list[Section]:
+def _fleet(result: StoredRun, end: pd.Timestamp) -> list[Section]:
     summary = result.summary
     drivers: list[Block] = []
     sessions = table_path(result.path(), "sessions")
@@ -50,7 +49,7 @@ def _fleet(result: StoredRun) -> list[Section]:
         drivers.append(charging.vehicle(result.traces, sessions, summary))
     if len(result.groups) > 1:
         drivers.append(charging.groups(result.groups, summary))
-    market = [charging.market(result.market, summary), charging.bill(summary)]
+    market: list[Block] = [charging.market(result.market, end, summary), charging.bill(summary)]
     return [Section("Market", market), Section("Drivers", drivers)]
 
 
@@ -69,6 +68,11 @@ def _tiles(summary: Summary, envelope: Envelope, broken: set[str]) -> list[Tile]
         strain,
         tile("min_vm_pu", summary, f"limit {envelope.low_pu:g} pu", "undervoltage" in broken),
     ]
+    if unsolved := summary["unsolved_steps"]:
+        remark = "left out of the extremes"
+        tiles.insert(
+            1, Tile("unsolved_steps", "Steps with no solution", f"{unsolved:,}", "", remark, True)
+        )
     if "overvoltage" in broken:
         tiles.append(tile("max_vm_pu", summary, f"limit {envelope.high_pu:g} pu", True))
     if "max_unbalance_percent" in summary:

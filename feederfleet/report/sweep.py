@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.report import plot
-from feederfleet.report.content import Chart, Listing, Report, Section, Tile
+from feederfleet.report.content import Chart, Column, Listing, Report, Section, Tile
 from feederfleet.report.plot import Pen
 from feederfleet.report.quantities import Summary, known, percent, quantity, subject, words
 from feederfleet.scenarios.studies.results import StoredSweep
@@ -22,7 +22,7 @@ _DRAWN = (
     "max_unbalance_percent",
     "hot_spot_c",
 )
-_MOST_SERIES = 7
+_MOST_SERIES = 12
 _MOST_CATEGORIES = 40
 _MOST_ROWS = 500
 # Most settings carry their unit in their name.
@@ -62,6 +62,10 @@ def compose(result: StoredSweep) -> Report:
     return Report("Sweep", subject(summary), tiles, sections, not safe)
 
 
+def _value(value: str | float) -> str:
+    return value if isinstance(value, str) else f"{value:.12g}"
+
+
 def _of(table: pd.DataFrame, key: str, variants: pd.DataFrame) -> pd.DataFrame:
     own = table[table["figure"] == key].set_index("variant")[["mean", "low", "high"]]
     return variants.join(own.astype(float))
@@ -80,7 +84,7 @@ def _response(rows: pd.DataFrame, key: str, limit: float | None, summary: Summar
     traces, count = [], min(len(series), _MOST_SERIES)
     for number, (values, own) in enumerate(series[:count]):
         name = ", ".join(
-            value if isinstance(value, str) else f"{other.rpartition('.')[2]} {value:g}"
+            value if isinstance(value, str) else f"{other.rpartition('.')[2]} {_value(value)}"
             for other, value in zip(others, values, strict=True)
         )
         pen = Pen.nth(number)
@@ -101,13 +105,14 @@ def _response(rows: pd.DataFrame, key: str, limit: float | None, summary: Summar
         response["range"] = [-4, 104]
     elif key == "shortfall_kwh":
         response |= plot.from_zero(rows["mean"])
+    legend_px = 16 * count * bool(others)
     shapes = [] if limit is None else [plot.limit("", limit, "y" if numeric[along] else "x")]
     layout: dict[str, Any] = {"shapes": shapes, "showlegend": bool(others)}
     if numeric[along]:
         x = plot.axis(f"{along} ({_UNITS[along]})" if along in _UNITS else along)
-        figure = plot.figure(traces, x, response, 320, **layout)
+        figure = plot.figure(traces, x, response, 300 + legend_px, **layout)
     else:
-        height = plot.rows_height(len(categories)) + 40 * bool(others)
+        height = plot.rows_height(len(categories) * -(-count // 3)) + legend_px
         y = plot.rows_axis(categories)
         figure = plot.figure(traces, response, y, height, hovermode="closest", **layout)
     drawn = sum(len(trace["x"]) for trace in traces)
@@ -126,9 +131,9 @@ def _table(
     summary: Summary,
     caption: str,
     sign: str = "-",
-) -> tuple[str, list]:
+) -> tuple[str, list[Column]]:
     first = variants[:_MOST_ROWS]
-    shown = [words(name.replace(".", ".\u200b"), first[name]) for name in first]
+    shown = [words(name.replace(".", ".\u200b"), map(_value, first[name])) for name in first]
     shown += [quantity(key, summary).interval_column(_of(table, key, first), sign) for key in keys]
     if len(first) < len(variants):
         caption += f" These are the first {len(first)} of {len(variants):,} in the result's table."

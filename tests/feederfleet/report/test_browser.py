@@ -109,7 +109,7 @@ def test_a_report_draws_its_figures_and_the_stored_numbers_offline(opened, any_r
             assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
 
 
-def test_curves_reach_the_summary_at_the_feeders_clock_time_and_print_to_fit(opened, stored):
+def test_a_figure_holds_the_peak_at_local_time_and_can_be_saved_and_printed(opened, stored):
     result = stored("run")
     peak = """(name) => {
         const plot = document.querySelector("#limits .drawing");
@@ -122,6 +122,10 @@ def test_curves_reach_the_summary_at_the_feeders_clock_time_and_print_to_fit(ope
     with opened(result) as page:
         time, current_a, limits = page.evaluate(peak, "Highest current")
         assert page.locator("#violations tbody tr").count() == len(result.violations)
+        page.hover("#limits .drawing")
+        with page.expect_download() as saved:
+            page.click("#limits .modebar-btn >> nth=0")
+        assert "Voltage (pu)" in saved.value.path().read_text("utf-8")
         page.evaluate(widths)
         page.pdf(format="A4")
         assert max(page.evaluate("window.widths")) <= (210 - 2 * 14) / 25.4 * 96

@@ -98,8 +98,8 @@ def test_the_bid_is_drawn_against_the_use(stored):
     comparison = stored("comparison")
     run = feederfleet.load_result(comparison.run_folder(comparison.strategies["strategy"][1]))
     figure = run.figures()["market"]
-    assert trace(figure, "Bid").y.sum() == pytest.approx(run.summary["bid_kwh"])
-    assert trace(figure, "Used").y.sum() == pytest.approx(run.summary["ev_energy_kwh"])
+    assert trace(figure, "Bid").y[:-1].sum() == pytest.approx(run.summary["bid_kwh"])
+    assert trace(figure, "Used").y[:-1].sum() == pytest.approx(run.summary["ev_energy_kwh"])
 
 
 def test_a_sweep_draws_each_mean_with_its_interval(stored):

@@ -106,6 +106,13 @@ def test_a_page_names_input_files_without_their_folders(folder):
     assert "private" not in page
 
 
+def test_a_linked_file_is_not_copied_into_the_page(folder, tmp_path):
+    (mine := tmp_path / "mine.toml").write_text('note = "for my eyes"')
+    (folder / "scenario.toml").unlink()
+    (folder / "scenario.toml").symlink_to(mine)
+    assert b"for my eyes" not in feederfleet.load_result(folder).report().read_bytes()
+
+
 def test_a_notebook_shows_the_answer_without_scripts(stored):
     result = stored("markup")
     shown = result._repr_html_()
