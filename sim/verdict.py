@@ -32,7 +32,7 @@ def counted(number: int, noun: str) -> str:
 def _limits(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:
     fleet = f"{counted(summary['vehicles'], 'vehicle')} ({summary['strategy']})"
     steps = f"of {summary['steps']:,} steps"
-    if not summary["violation_steps"]:
+    if not summary["violation_steps"] and not summary["base_violation_steps"]:
         return [f"The limits held at all {summary['steps']:,} steps with {fleet}."]
     sentences = []
     by_base = violations[violations["cause"] == "base"]
@@ -43,7 +43,8 @@ def _limits(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:
             f"{summary['base_violation_steps']:,} {steps}."
         )
         if not summary["vehicle_violation_steps"]:
-            return [*sentences, *_where(by_base), f"With {fleet} it gets no worse."]
+            left = f"With {fleet} it is in {summary['violation_steps']:,}, and none gets worse."
+            return [*sentences, *[left] * bool(summary["vehicles"]), *_where(by_base)]
         broke = "breaks a limit or makes it worse"
     else:
         broke = "breaks the limits"
