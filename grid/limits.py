@@ -107,9 +107,10 @@ class Watch:
         """Extremes are over the solved steps, and None where there is nothing to measure."""
         network, voltages = self._grid.network, self._voltages
         current_a = self._loading[: len(network.lines)] * self._grid.line_ratings_a / 100
+        solved, base_solved = (v.unsolved_steps < v.steps for v in (voltages, self._base_voltages))
         figures = {
-            "max_current_a": _finite(current_a.max(initial=0)),
-            "max_loading_percent": _finite(self._loading[network.rated].max(initial=-np.inf)),
+            "max_current_a": _finite(current_a.max(initial=0)) if solved else None,
+            "max_loading_percent": self._highest(self._loading) if solved else None,
             "min_vm_pu": _finite(voltages.lowest_pu.min()),
             "max_vm_pu": _finite(voltages.highest_pu.max()),
             "violation_steps": int(self._counts[0]),
@@ -121,9 +122,7 @@ class Watch:
             "failed": self.first_failure() is not None,
             "band_needed": voltages.band_needed(),
             "base_band_needed": self._base_voltages.band_needed(),
-            "base_max_loading_percent": _finite(
-                self._base_loading[network.rated].max(initial=-np.inf)
-            ),
+            "base_max_loading_percent": self._highest(self._base_loading) if base_solved else None,
             "standards": verdicts(voltages, self._base_voltages),
         }
         if self._grid.three_phase:
@@ -133,6 +132,9 @@ class Watch:
                 figures[f"{prefix}hot_spot_c"] = _finite(heat.hot_spot_c.max())
                 figures[f"{prefix}loss_of_life_h"] = _finite(heat.loss_of_life_h.max())
         return figures
+
+    def _highest(self, loading_percent: np.ndarray) -> float | None:
+        return _finite(loading_percent[self._grid.network.rated].max(initial=-np.inf))
 
     def first_failure(self) -> Failure | None:
         """The first violation by vehicles that fails the criterion; in a tie, the largest."""

@@ -66,12 +66,6 @@ class Network:
             "rated_load_kw": float(self.net.load.p_mw.sum() * 1000),
         }
 
-    def layout(self) -> tuple[np.ndarray, np.ndarray]:
-        """Where to draw each bus."""
-        from feederfleet.grid.topology import layout
-
-        return layout(self.net, self.buses)
-
 
 def open_network(settings: GridSettings) -> Network:
     """Load, check and tidy the network that the settings name. The original is not changed."""

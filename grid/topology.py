@@ -1,6 +1,5 @@
-"""What is connected to a source, by which path, and where to draw it."""
+"""What is connected to a source, and by which path."""
 
-import json
 from dataclasses import dataclass
 
 import networkx as nx
@@ -52,21 +51,6 @@ def lines_to_source(net: pp.pandapowerNet, bus: int) -> list[int]:
         if table == "line":
             lines.append(index)
     return lines
-
-
-def layout(net: pp.pandapowerNet, buses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The network's own coordinates if every bus has them, else a tree growing to the right."""
-    try:
-        x, y = np.array([json.loads(geo)["coordinates"] for geo in net.bus.geo[buses]], float).T
-    except (TypeError, ValueError, KeyError):
-        _, feeds = _tree(net)
-        tree = nx.DiGraph((feeds[bus][0] if bus in feeds else "top", bus) for bus in buses)
-        depth = nx.shortest_path_length(tree, "top")
-        order = list(nx.dfs_preorder_nodes(tree, "top"))
-        ends = np.array([tree.out_degree(bus) == 0 for bus in order])
-        row = dict(zip(order, np.cumsum(ends) - ends, strict=True))
-        x, y = np.array([(depth[bus] - 1, -row[bus]) for bus in buses], float).T
-    return x, y
 
 
 def _tree(net: pp.pandapowerNet) -> tuple[dict[int, float], dict[int, tuple[int, tuple[str, int]]]]:

@@ -43,8 +43,10 @@ def _limits(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:
             f"{summary['base_violation_steps']:,} {steps}."
         )
         if not summary["vehicle_violation_steps"]:
-            left = f"With {fleet} it is in {summary['violation_steps']:,}, and none gets worse."
-            return [*sentences, *[left] * bool(summary["vehicles"]), *_where(by_base)]
+            if summary["vehicles"] and not summary["unsolved_steps"]:
+                left = summary["violation_steps"]
+                sentences.append(f"With {fleet} it is in {left:,}, and none gets worse.")
+            return sentences + _where(by_base)
         broke = "breaks a limit or makes it worse"
     else:
         broke = "breaks the limits"

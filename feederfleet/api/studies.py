@@ -15,7 +15,6 @@ from feederfleet.api.results import (
     CapacityResult,
     ComparisonResult,
     R,
-    RunResult,
     SweepResult,
     produce,
 )
@@ -114,13 +113,6 @@ def _conduct(
     replaces = None if out is None else Path(out).expanduser()
     with closing(Executor(workers, cluster)) as executor, progress_bars(progress) as show:
         study = Study(executor, replaces, show)
-
-        def fill(folder: Path) -> None:
-            plan.write(study, folder)
-            if out is not None:
-                for run in sorted(folder.glob("*/")):
-                    RunResult(run).report()
-
-        result = produce(kind, out, fill)
+        result = produce(kind, out, lambda folder: plan.write(study, folder))
     study.journal.clear()
     return result

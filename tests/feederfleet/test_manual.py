@@ -29,7 +29,9 @@ def test_every_snippet_runs(page, tmp_path, monkeypatch):
             Path(code.splitlines()[0].removeprefix("# ")).write_text(code, "utf-8")
         else:
             assert language == "sh"
-            done = subprocess.run(["sh", "-ec", SET_UP.sub("", code)], capture_output=True, text=True)
+            done = subprocess.run(
+                ["sh", "-ec", SET_UP.sub("", code)], capture_output=True, text=True
+            )
             assert done.returncode == 0, code + done.stderr
     assert list(tmp_path.glob("results/*/report.html"))
 

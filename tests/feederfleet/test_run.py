@@ -213,3 +213,10 @@ def test_the_real_week_runs_on_models_trained_before_it(real_data):
     assert result.summary["vehicle_violation_steps"] == 0
     assert "to 2019-11-14" in " ".join(result.notes)
     assert np.corrcoef(result.feeder.base_kw, result.feeder.base_forecast_kw)[0, 1] > 0.95
+
+
+def test_a_base_load_that_never_solves_has_no_extremes(tmp_path):
+    result = run(UNCONTROLLED, {"base_load.peak": 5, "days": 1}, out=tmp_path)
+    assert result.summary["base_violation_steps"] == result.summary["unsolved_steps"] == 96
+    assert result.summary["max_current_a"] is result.summary["min_vm_pu"] is None
+    assert "no solution" in str(result)

@@ -98,12 +98,6 @@ def test_uprating_relieves_the_named_limit_only(feeder):
     assert 1 - flow("bus 18").vm_pu[0, 18] == pytest.approx((1 - before.vm_pu[0, 18]) / 2, rel=0.03)
 
 
-def test_the_layout_uses_coordinates_or_else_gives_each_bus_its_own_place(feeder, net):
-    assert len(set(zip(*feeder.network.layout(), strict=True))) == 21
-    net.bus["geo"] = [f'{{"type": "Point", "coordinates": [{bus}, 5]}}' for bus in net.bus.index]
-    np.testing.assert_array_equal(opened(net).layout(), [range(21), [5] * 21])
-
-
 @pytest.mark.parametrize("placement", ["random", "clustered", "far-end", {3: 2, 18: 5}])
 def test_a_smaller_fleet_is_the_start_of_a_larger_one(feeder, placement):
     small, large = (place(feeder.network, count, placement, 4) for count in (32, 400))
