@@ -60,7 +60,7 @@ class Controller:
         garage.open_step()
         self._view._step = step
         power_kw = self._strategy.decide(self._view)
-        power_kw = self._numbers("decide", power_kw, len(garage.present), "plugged-in vehicles")
+        power_kw = self._numbers("decide", power_kw, len(garage), "plugged-in vehicles")
         asked_kw = garage.request(step, power_kw, site_kw)
         if asked_kw is None:
             raise self._bad_power(power_kw)

@@ -25,6 +25,7 @@ STAY = np.dtype(
 )
 NEGLIGIBLE_KWH = 1e-6
 _ROUNDING_KW = 1e-6
+_FULL, _LEFT = 1, 2
 
 
 class Garage:
@@ -47,36 +48,54 @@ class Garage:
         """A trip is taken from the battery when the vehicle comes home."""
         self.service = np.zeros(2, np.int64)
         """Steered departures that full power could have served, and those of them not served."""
-        self._left_h = self.stays["left_h"]
-        self._slots = np.empty(len(self.stays), np.int64)
-        self.present = self._slots[:0]
-        """The stays of this step, in order of arrival."""
-        self._first_new = 0
+        # Most plugged-in vehicles are full and going nowhere. These small arrays let a step pass
+        # them by without fetching their records, which is what a large fleet would wait on.
+        self._status = np.zeros(len(self.stays), np.uint8)
+        self._plugs = np.empty((3, len(self.stays)), np.int64)  # stay, vehicle, and rating's bits
+        self._stay, self._vehicle = self._plugs[:2]
+        self._charger_kw = self._plugs[2].view(float)
+        self._count = self._first_new = 0
         self._arrivals: list[int] = []
         self._departures: list[int] = []
         self.plug_in, self.unplug = self._arrivals.append, self._departures.append
 
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def present(self) -> np.ndarray:
+        """The stays of this step, in order of arrival."""
+        return self._stay[: self._count]
+
+    @property
+    def present_vehicle(self) -> np.ndarray:
+        return self._vehicle[: self._count]
+
+    @property
+    def present_charger_kw(self) -> np.ndarray:
+        return self._charger_kw[: self._count]
+
     def open_step(self) -> None:
         """Take in the step's arrivals and departures."""
-        self._first_new = first = len(self.present)
+        self._first_new = first = self._count
         if self._arrivals:
-            self.present = self._slots[: first + len(self._arrivals)]
-            self.present[first:] = self._arrivals
+            self._count += len(self._arrivals)
+            self._stay[first : self._count] = self._arrivals
             self._arrivals.clear()
-            _arrive_all(self.stays, self.fleet.vehicles, self.present, first)
+            _plug_in(self.stays, self.fleet.vehicles, self._plugs, first, self._count)
         if self._departures:
-            leaving = np.array(self._departures)
-            self._left_h[leaving] = self.schedule.plug_out_h[leaving]
+            _unplug(self.stays, self._status, np.array(self._departures), self.schedule.plug_out_h)
             self._departures.clear()
 
     def request(self, step: int, power_kw: np.ndarray, site_kw: np.ndarray) -> np.ndarray | None:
         """Each stay's mean draw over the step with its charger set to `power_kw`, summed into
         `site_kw`. None if a power is not between 0 and its charger's rating."""
-        draw_kw = np.empty(len(power_kw))
+        draw_kw = np.zeros(self._count)
         valid = _request(
             self.stays,
             self.fleet.vehicles,
-            self.present,
+            self._plugs,
+            self._status,
             power_kw,
             step * self.step_h,
             self.step_h,
@@ -94,10 +113,11 @@ class Garage:
     ) -> float:
         """Charge the batteries, sum the power by site and by group, and let leavers go. Returns
         the energy drawn."""
-        staying, drawn_kwh = _deliver(
+        self._count, drawn_kwh = _deliver(
             self.stays,
             self.fleet.vehicles,
-            self.present,
+            self._plugs,
+            self._status,
             self._first_new,
             asked_kw,
             granted_kw,
@@ -107,7 +127,6 @@ class Garage:
             group_kw,
             self.service,
         )
-        self.present = self._slots[:staying]
         return drawn_kwh
 
 
@@ -135,30 +154,46 @@ def _arrive(stays: np.ndarray, vehicles: np.ndarray, index: int) -> None:
 
 
 @njit(cache=True)
-def _arrive_all(stays: np.ndarray, vehicles: np.ndarray, present: np.ndarray, first: int) -> None:
-    for index in present[first:]:
-        _arrive(stays, vehicles, index)
+def _plug_in(
+    stays: np.ndarray, vehicles: np.ndarray, plugs: np.ndarray, first: int, end: int
+) -> None:
+    charger_kw = plugs[2].view(np.float64)
+    for i in range(first, end):
+        _arrive(stays, vehicles, plugs[0, i])
+        plugs[1, i] = stays[plugs[0, i]]["vehicle"]
+        charger_kw[i] = vehicles[plugs[1, i]]["charger_kw"]
+
+
+@njit(cache=True)
+def _unplug(
+    stays: np.ndarray, status: np.ndarray, leaving: np.ndarray, plug_out_h: np.ndarray
+) -> None:
+    for index in leaving:
+        stays[index]["left_h"] = plug_out_h[index]
+        status[index] |= _LEFT
 
 
 @njit(cache=True)
 def _request(
     stays: np.ndarray,
     vehicles: np.ndarray,
-    present: np.ndarray,
+    plugs: np.ndarray,
+    status: np.ndarray,
     power_kw: np.ndarray,
     now_h: float,
     step_h: float,
     draw_kw: np.ndarray,
     site_kw: np.ndarray,
 ) -> bool:
-    for i in range(len(present)):
-        stay = stays[present[i]]
-        car = vehicles[stay["vehicle"]]
-        if not -_ROUNDING_KW <= power_kw[i] <= car["charger_kw"] + _ROUNDING_KW:
+    charger_kw = plugs[2].view(np.float64)
+    for i in range(len(power_kw)):
+        if not -_ROUNDING_KW <= power_kw[i] <= charger_kw[i] + _ROUNDING_KW:
             return False
-        set_kw = power_kw[i] if car["product"] == MANAGED else car["charger_kw"]
-        draw_kw[i] = 0.0
-        if set_kw > 0 and set_kw >= car["minimum_kw"] and stay["stored_kwh"] < car["battery_kwh"]:
+        if status[plugs[0, i]] & _FULL:
+            continue
+        stay, car = stays[plugs[0, i]], vehicles[plugs[1, i]]
+        set_kw = power_kw[i] if car["product"] == MANAGED else charger_kw[i]
+        if set_kw > 0 and set_kw >= car["minimum_kw"]:
             hours = plugged_h(stay, now_h, step_h)
             most_kwh = _after_full_power_kwh(car, stay["stored_kwh"], hours) - stay["stored_kwh"]
             draw_kw[i] = max(min(set_kw * hours, most_kwh / car["efficiency"]), 0.0) / step_h
@@ -170,7 +205,8 @@ def _request(
 def _deliver(
     stays: np.ndarray,
     vehicles: np.ndarray,
-    present: np.ndarray,
+    plugs: np.ndarray,
+    status: np.ndarray,
     first_new: int,
     asked_kw: np.ndarray,
     granted_kw: np.ndarray,
@@ -182,8 +218,8 @@ def _deliver(
 ) -> tuple[int, float]:
     site_kw[:] = 0.0
     staying = 0
-    for i in range(len(present)):
-        index = present[i]
+    for i in range(len(asked_kw)):
+        index = plugs[0, i]
         stay = stays[index]
         if asked_kw[i] > 0 or i >= first_new:
             car = vehicles[stay["vehicle"]]
@@ -194,6 +230,7 @@ def _deliver(
             after_kwh = stay["stored_kwh"] + added_kwh
             if after_kwh > car["battery_kwh"] - 1e-12:
                 after_kwh = car["battery_kwh"]
+                status[index] |= _FULL
             drawn_kwh = (after_kwh - stay["stored_kwh"]) / car["efficiency"]
             stay["stored_kwh"] = meters[0, stay["vehicle"]] = after_kwh
             meters[1, stay["vehicle"]] += drawn_kwh
@@ -201,10 +238,11 @@ def _deliver(
             stay["withheld_kwh"] += (asked_kw[i] - granted_kw[i]) * step_h
             site_kw[car["site"]] += drawn_kwh / step_h
             group_kw[car["group"]] += drawn_kwh / step_h
-        if stay["left_h"] < np.inf:
+        if status[index] & _LEFT:
             _leave(stay, vehicles[stay["vehicle"]], service)
         else:
-            present[staying] = index
+            for row in range(len(plugs)):
+                plugs[row, staying] = plugs[row, i]
             staying += 1
     return staying, group_kw.sum() * step_h
 

@@ -50,8 +50,6 @@ class View:
         self._garage, self._market, self._limits = garage, market, limits
         self._trips, self._prices = trips, prices
         self._clock = market.prices.clock
-        self._stay_vehicle = garage.schedule.vehicle
-        self._charger_kw = garage.fleet.vehicles["charger_kw"]
         self._step = 0
 
     # Time
@@ -101,12 +99,12 @@ class View:
     @property
     def vehicle(self) -> np.ndarray:
         """Number of each vehicle, and its row in `fleet`."""
-        return self._stay_vehicle[self._garage.present]
+        return self._garage.present_vehicle.copy()
 
     @property
     def charger_kw(self) -> np.ndarray:
         """The highest power that may be asked."""
-        return self._charger_kw[self.vehicle]
+        return self._garage.present_charger_kw.copy()
 
     @property
     def steered(self) -> np.ndarray:
@@ -228,7 +226,7 @@ class View:
         return self._garage.stays[field][self._garage.present]
 
     def _of_vehicle(self, field: str) -> np.ndarray:
-        return self._garage.fleet.vehicles[field][self.vehicle]
+        return self._garage.fleet.vehicles[field][self._garage.present_vehicle]
 
     def _missing_kwh(self, level_kwh: np.ndarray) -> np.ndarray:
         missing_kwh = np.maximum(level_kwh - self._of_stay("stored_kwh"), 0)

@@ -31,9 +31,11 @@ def simulate(
     run = _Run(world, recorder, progress)
     env = simpy.Environment()
     with _rare_collections():
-        start_vehicles(env, run.garage, world.clock.recorded.stop)
+        # The environment's unit of time is the step.
+        during = [simpy.Timeout(env, step + 0.5) for step in range(world.clock.recorded.stop)]
+        start_vehicles(env, run.garage, during)
         env.process(run.controller.bid_daily(env))
-        env.run(until=env.process(run.follow_steps(env)))
+        env.run(until=env.process(run.follow_steps(during)))
     fallback = np.array(getattr(run.strategy, "fallback_steps", ()), int)
     return Outcome(
         world,
@@ -78,34 +80,33 @@ class _Run:
             self._feeder,
         )
 
-    def follow_steps(self, env: simpy.Environment) -> Generator[simpy.Event, None, None]:
+    def follow_steps(self, during: list[simpy.Timeout]) -> Generator[simpy.Event, None, None]:
         """Settle each step once its vehicles have moved, and check each span by power flow."""
         world, recorded = self._world, self._world.clock.recorded
-        yield env.timeout(0.75)
         for steps in spans(world, 0, recorded.start):
             self._feeder.enter(steps)
-            yield from self._steer(env, steps, None)
+            yield from self._steer(during, steps, None)
         self.opening = Opening.of(self.garage)
         for steps in spans(world, recorded.start, recorded.stop):
             span = self._feeder.enter(steps)
-            site_kw = yield from self._steer(env, steps, self._recorder)
+            site_kw = yield from self._steer(during, steps, self._recorder)
             flow, violated = self.monitor.check(span, site_kw)
             if self._recorder:
                 self._recorder.add(span, site_kw, flow, violated)
 
     def _steer(
-        self, env: simpy.Environment, steps: slice, recorder: Recorder | None
+        self, during: list[simpy.Timeout], steps: slice, recorder: Recorder | None
     ) -> Generator[simpy.Event, None, np.ndarray]:
         site_kw = np.zeros((steps.stop - steps.start, len(self._world.fleet.sites.bus)))
         total = len(self.group_kw)
         for step, step_kw in enumerate(site_kw, steps.start):
+            # Last to wait on the step's event, and so last to be woken by it.
+            yield during[step]
             self.controller.steer(step, step_kw, self.group_kw[step])
             if recorder:
                 recorder.trace(step, self.garage)
             if self._progress and (step % 16 == 0 or step == total - 1):
                 self._progress(f"Simulating {self._name}", step + 1, total)
-            if step < total - 1:
-                yield env.timeout(1)
         return site_kw
 
 

@@ -14,7 +14,7 @@ def on_steps(series: pd.Series, times: pd.DatetimeIndex, step: pd.Timedelta) -> 
     means = np.full(len(times), np.nan)
     if series.empty:
         return means
-    edges = _edges(series, step).asi8
+    edges = _edges_ns(series, step)
     starts = times.as_unit("ns").asi8
     covered = (starts >= edges[0]) & (starts <= edges[-1] - step.value)
     starts = starts[covered]
@@ -38,7 +38,7 @@ def require_cover(name: str, series: pd.Series, start: pd.Timestamp, end: pd.Tim
     known = np.flatnonzero(series.notna())
     if not len(known):
         raise InputError(f"{name} has no values, but {needed}.")
-    edges = _edges(series, pd.Timedelta(hours=1)).tz_convert(start.tz)
+    edges = pd.to_datetime(_edges_ns(series, pd.Timedelta(hours=1)), utc=True).tz_convert(start.tz)
     first, last = edges[known[0]], edges[known[-1] + 1]
     if start < first or end > last:
         raise InputError(
@@ -55,14 +55,13 @@ def require_cover(name: str, series: pd.Series, start: pd.Timestamp, end: pd.Tim
         )
 
 
-def _edges(series: pd.Series, lone_step: pd.Timedelta) -> pd.DatetimeIndex:
+def _edges_ns(series: pd.Series, lone_step: pd.Timedelta) -> np.ndarray:
     """Where each reading starts, and where the last one ends."""
-    index = pd.DatetimeIndex(series.index).as_unit("ns")
-    last_step = index[-1] - index[-2] if len(index) > 1 else lone_step
-    # A local day lasts 23 to 25 hours.
-    daily = pd.Timedelta(hours=23) <= last_step <= pd.Timedelta(hours=25)
-    end = index[-1] + (pd.DateOffset(days=1) if daily else last_step)
-    return index.append(pd.DatetimeIndex([end]))
+    starts = series.index.values.astype("datetime64[ns]").view(np.int64)
+    last_step = starts[-1] - starts[-2] if len(starts) > 1 else lone_step.value
+    if 23 <= last_step / 3.6e12 <= 25:  # a local day
+        return np.append(starts, (series.index[-1] + pd.DateOffset(days=1)).value)
+    return np.append(starts, starts[-1] + last_step)
 
 
 def _span(start: pd.Timestamp, end: pd.Timestamp) -> str:
