@@ -5,12 +5,13 @@ by 160 vehicles on feeder21, over the synthetic base load.
 """
 
 import pandas as pd
+from joblib import Parallel, delayed
 
 from benchmarks.harness import DATA
 from feederfleet import Scenario
 from feederfleet.forecasting.scores import mean_interval
 from feederfleet.scenarios.draws import draw
-from feederfleet.scenarios.inputs import Preparer
+from feederfleet.scenarios.inputs import Inputs, Preparer
 from feederfleet.sim.engine import simulate
 
 SEEDS = 5
@@ -46,13 +47,15 @@ def runs(market: dict) -> pd.DataFrame:
     fleet = {"file": DATA / "trips/trondheim-sessions.csv", "trips": "replay", "penetration": 1}
     fleet["columns"] = {"vehicle": "User_ID"}
     base = Scenario(start="2019-12-06", days=56, timezone="Europe/Oslo", fleet=fleet, market=market)
-    preparer, rows = Preparer(), []
-    for name, values in VARIANTS.items():
-        inputs = preparer.prepare(base.with_values(values))
-        for seed in range(1, SEEDS + 1):
-            summary = simulate(draw(inputs, seed, inputs.vehicles).world()).summary
-            rows.append(summary | {"variant": name})
-    return pd.DataFrame(rows).set_index(["variant", "seed"])
+    preparer = Preparer()
+    inputs = {name: preparer.prepare(base.with_values(values)) for name, values in VARIANTS.items()}
+    keys = pd.MultiIndex.from_product([VARIANTS, range(1, SEEDS + 1)])
+    summaries = Parallel(-1)(delayed(summary_of)(inputs[name], seed) for name, seed in keys)
+    return pd.DataFrame(summaries, keys)
+
+
+def summary_of(inputs: Inputs, seed: int) -> dict:
+    return simulate(draw(inputs, seed, inputs.vehicles).world()).summary
 
 
 def print_table(table: pd.DataFrame) -> None:

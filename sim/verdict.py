@@ -130,9 +130,14 @@ def _cost(summary: dict[str, Any]) -> list[str]:
     if summary["cost_per_kwh"] is None:
         return ["Vehicles took no energy."]
     money = f" {summary['currency']}" if summary["currency"] else ""
-    return [
+    sentences = [
         f"Vehicles took {summary['ev_energy_kwh']:,.0f} kWh for "
         f"{summary['energy_cost']:,.2f}{money}, or {summary['cost_per_kwh']:.4f}{money} a kWh. "
         "Batteries that left less than full add "
         f"{summary['uncharged_cost']:,.2f}{money} in penalties."
     ]
+    change_kwh = summary["stored_change_kwh"]
+    if abs(change_kwh) > 0.05 * summary["ev_energy_kwh"]:
+        how = f"{abs(change_kwh):,.0f} kWh {'fuller' if change_kwh > 0 else 'emptier'}"
+        sentences.append(f"The batteries end {how} than they began, so compare costs by the kWh.")
+    return sentences
