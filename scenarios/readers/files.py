@@ -12,7 +12,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -25,7 +25,7 @@ from feederfleet.scenarios.readers.settings import Source
 from feederfleet.scenarios.readers.table import MISSING, TEXT, Table, quoted, setting
 
 MAX_BYTES = 1 << 30
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "gb18030", "cp1252"]
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "gb18030", "cp1252")
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 _DAMAGED = (
     zipfile.BadZipFile,
@@ -118,20 +118,17 @@ def _from_bytes(name: str, content: bytes, source: Source) -> list[Table]:
 
 
 def _decoded(name: str, content: bytes, source: Source) -> tuple[str, str]:
-    match = charset_normalizer.from_bytes(
-        content,
-        cp_isolation=[source.encoding] if source.encoding else ENCODINGS,
-        threshold=10,  # a table's signs and digits would count as garbled prose
-        steps=1,
-        chunk_size=256,  # judge by the header, where the words are
-        preemptive_behaviour=False,
-    ).best()
-    if match is None or str(match).count("\0") > len(content) / 100:
+    encoding = (
+        source.encoding
+        or chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=ENCODINGS)["encoding"]
+    )
+    try:
+        return content.decode(encoding or "").lstrip("\ufeff"), str(encoding).lower()
+    except (UnicodeError, LookupError):
         raise InputError(
             f"{name}: it is not {source.encoding or 'readable'} text, a workbook or Parquet. Save "
             f"it as one of these, or name its encoding, as in {setting('encoding', 'cp1251')}."
-        )
-    return str(match).lstrip("\ufeff").replace("\0", ""), match.encoding
+        ) from None
 
 
 def _from_parquet(name: str, content: bytes, source: Source) -> Table:

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _SPELT_OUT = str.maketrans(
-    # The bytes of °C and °F in Western text are also those of two rare Chinese characters.
-    {"癈": " degc", "癋": " degf"}
-    | {"℃": " degc", "℉": " degf", "°": " deg", "º": " deg", "ø": "o"}
+    {"℃": " degc", "℉": " degf", "°": " deg", "º": " deg", "ø": "o"}
     | {"€": " eur ", "£": " gbp ", "元": " cny ", "$": " dollar ", "¥": " yen ", "￥": " yen "}
 )
 CURRENCIES = (

@@ -149,3 +149,11 @@ def test_reading_imports_no_heavy_library():
     code = "import sys, feederfleet.scenarios.readers.read; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert not {b"torch", b"pandapower", b"sklearn", b"scipy", b"numba"} & set(modules.split())
+
+
+@pytest.mark.parametrize(("encoding", "minus"), [("utf-8", "−"), ("cp1252", "-")])
+@pytest.mark.parametrize("header", ["Verbrauch Süd", "Demanda año", "Tromsø"])
+def test_a_lone_accented_letter_keeps_its_header(read_text, header, encoding, minus):
+    lines = [f"time;{header}", *(f"2024-01-13 {hour:02}:00;{minus}{hour}" for hour in range(24))]
+    reading = read_text("load", lines, "UTC", encoding, columns={"load": header})
+    assert reading.table["load"].tolist() == [-hour for hour in range(24)]
