@@ -35,6 +35,7 @@ class Processes:
 
         self.size = size
         self.lost: type[Exception] = BrokenProcessPool
+        self._running: list[Future] = []
         self._start()
 
     def _start(self) -> None:
@@ -47,14 +48,17 @@ class Processes:
 
     def submit(self, *arguments: Any) -> Future:
         try:
-            return self._executor.submit(worker.work, *arguments)
+            future = self._executor.submit(worker.work, *arguments)
         except self.lost:
             self.close()
             self._start()
-            return self._executor.submit(worker.work, *arguments)
+            future = self._executor.submit(worker.work, *arguments)
+        self._running = [*(each for each in self._running if not each.done()), future]
+        return future
 
     def close(self) -> None:
-        self._executor.shutdown(kill_workers=True)
+        # Idle workers are left to exit by themselves, and so to free what they hold.
+        self._executor.shutdown(kill_workers=not all(each.done() for each in self._running))
 
 
 class Cluster:

@@ -53,3 +53,23 @@ def test_managed_charging_causes_no_violation_and_never_beats_physics(
     assert (sessions.charged_kwh <= options["charger_kw"] * (hours + 1 / 3600)).all()
     gained_kwh = (sessions.soc_out - sessions.soc_in) * options["battery_kwh"]
     assert gained_kwh.to_numpy() == approx(sessions.charged_kwh.to_numpy() * efficiency, abs=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_compiled_engine_matches_a_plain_loop_over_minutes(live, seed):
+    rng = np.random.default_rng(seed)
+    stays, expected_kw = [], np.zeros(48 * 60)
+    for vehicle in range(15):
+        minutes = np.cumsum(rng.integers(1, rng.choice([12, 300], 12))).reshape(-1, 2)
+        stored_kwh = 40.0
+        for plug_in, plug_out in minutes:
+            trip_kwh = rng.gamma(2, 8)
+            stays.append((vehicle, plug_in / 60, plug_out / 60, trip_kwh))
+            stored_kwh = max(stored_kwh - trip_kwh, 0)
+            for minute in range(plug_in, min(plug_out, 48 * 60)):
+                added_kwh = min(0.9 * 11 / 60, 40 - stored_kwh)
+                stored_kwh += added_kwh
+                expected_kw[minute] += added_kwh / 0.9 * 60
+    run = live(stays, battery_kwh=40, efficiency=0.9)
+    # Hours since 1970 resolve about 1e-10 h.
+    assert run.ev_kw == approx(expected_kw.reshape(-1, 15).mean(axis=1), abs=1e-7)

@@ -128,3 +128,34 @@ def test_managed_charging_keeps_the_limits_of_a_users_network(scenario, strategy
     assert free.summary["vehicle_violation_steps"] > 0 == managed.summary["vehicle_violation_steps"]
     assert managed.transformers.loading_percent.max() <= 100 + 1e-6
     assert managed.summary["service_level"] > 0.9
+
+
+def test_a_solar_profile_drives_the_roofs(scenario, tmp_path):
+    output_kw = 8 * np.sin((HOURS.hour.to_numpy() - 6) * np.pi / 12).clip(0)
+    pd.DataFrame({"time": HOURS, "pv output": output_kw}).to_csv(tmp_path / "pv.csv", index=False)
+    free = scenario.with_values({"charging.strategy": "uncontrolled", "days": 1})
+    sunny = free.with_values({"grid.solar.share": 0.5, "grid.solar.profile": tmp_path / "pv.csv"})
+    solar_kw = feederfleet.run(free).feeder.base_kw - feederfleet.run(sunny).feeder.base_kw
+    assert solar_kw[[0, 48]].tolist() == approx([0, 160 * 0.5 * 5])
+
+
+def test_a_column_for_each_bus_is_replayed_at_that_bus(scenario):
+    load = pd.DataFrame({f"bus_{bus}": bus + HOURS.hour / 10 for bus in range(1, 21)}, HOURS)
+    values = {"base_load.file": load, "base_load.model": "measured", "days": 1}
+    buses = feederfleet.run(scenario.with_values(values)).buses.query("bus == 7")
+    assert (buses.p_kw - buses.ev_kw).tolist() == approx((7 + buses.time.dt.hour / 10).tolist())
+
+
+def test_saved_models_stand_in_for_fitting(scenario, tables):
+    log, history = tables["fleet.file"], tables["base_load.file"]
+    trips = feederfleet.forecast_trips(
+        log[log.plug_out < "2025-04-01"], seeds=1, settings={"epochs": 2}
+    )
+    load = feederfleet.forecast_load(history[history.time < "2025-04-01"], seeds=1)
+    saved = {"fleet.model.saved_model": trips.model, "base_load.saved_model": load.model}
+    steps = []
+    result = feederfleet.run(
+        scenario.with_values(saved | {"days": 1}), progress=lambda label, *_: steps.append(label)
+    )
+    assert set(steps) == {"Simulating aggregator"}
+    assert result.summary["bid_kwh"] == approx(result.summary["ev_energy_kwh"], rel=0.3)
