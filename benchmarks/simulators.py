@@ -4,15 +4,17 @@ The common work is synthetic: one overnight stay of about 10 kWh a day, 11 kW ch
 steps. Set-up is left out on every side; ours includes three days of warm-up that peers don't run.
 """
 
+import resource
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Row, ask_peer, best_seconds, show
-from feederfleet import Scenario
+from feederfleet import Scenario, run
 from feederfleet.grid.network import open_network
 from feederfleet.grid.settings import GridSettings
 from feederfleet.scenarios.draws import draw
@@ -57,14 +59,16 @@ def scenario_of(table: pd.DataFrame) -> Scenario:
     return Scenario(start=START.date(), days=DAYS, fleet={"file": log, "trips": "replay"})
 
 
+def sized(scenario: Scenario, vehicles: int, strategy: str) -> Scenario:
+    network = enlarged_feeder(vehicles)
+    return scenario.with_values(
+        {"fleet.vehicles": vehicles, "grid.network": network, "charging.strategy": strategy}
+    )
+
+
 def ours(preparer: Preparer, scenario: Scenario, vehicles: int, strategy: str, repeats: int):
     """Seconds for a vehicle-day, and the run's summary."""
-    values = {
-        "fleet.vehicles": vehicles,
-        "grid.network": enlarged_feeder(vehicles),
-        "charging.strategy": strategy,
-    }
-    inputs, summaries = preparer.prepare(scenario.with_values(values)), []
+    inputs, summaries = preparer.prepare(sized(scenario, vehicles, strategy)), []
     world = draw(inputs, 1, vehicles).world()
     seconds = best_seconds(lambda: summaries.append(simulate(world).summary), repeats)
     return seconds / vehicles / scenario.days, summaries[-1]
@@ -98,8 +102,11 @@ def measure() -> Iterator[Row]:
         served = summary["ev_energy_kwh"] / month.energy_kwh.sum()
         assert abs(served - 1) < 0.005, f"{strategy} served {served:.1%}"
         assert (summary["violation_steps"] > 0) == (strategy == "uncontrolled")
-        rate = 1 / at_1000[strategy]
-        remark = f"{rate:,.0f} a second; the peer peaks at {answer['peak_gb']:.1f} GB"
+        whole_s = best_seconds(partial(run, sized(scenario, VEHICLES, strategy)), min(repeats, 2))
+        remark = (
+            f"{peer_s * VEHICLES * DAYS / whole_s:.2g} times with our set-up and tables; "
+            f"the peer peaks at {answer['peak_gb']:.1f} GB"
+        )
         work = f"1,000 vehicles, a month, {strategy}: a vehicle-day"
         yield Row(work, at_1000[strategy] * 1e6, label, peer_s * 1e6, target, "µs", remark)
 
@@ -111,7 +118,9 @@ def measure() -> Iterator[Row]:
             )
             large, _ = ours(preparer, shorter, vehicles, strategy, 1)
             work = f"{vehicles:,} vehicles, {days} days, {strategy}: a vehicle-day"
-            yield Row(work, large * 1e6, "1,000 vehicles", small * 1e6, 0.5, "µs")
+            peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+            remark = f"peak so far {peak_gb:.1f} GB"
+            yield Row(work, large * 1e6, "1,000 vehicles", small * 1e6, 0.5, "µs", remark)
 
 
 if __name__ == "__main__":
