@@ -1,5 +1,7 @@
 """The `feederfleet` command."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -36,6 +38,10 @@ def main() -> None:
     """Exit with 0 if the job ran, 2 for bad input, and 1 if a result can't be trusted."""
     # Being asked to stop cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # The libraries make a million lasting objects. Looking for garbage among them, as they are
+    # imported and again at exit, would take a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="feederfleet")
     except FeederfleetError as error:
