@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import feederfleet
-from feederfleet.cli.options import Out, Set, pairs, settings
+from feederfleet.cli.options import Set, pairs, settings
 from feederfleet.cli.terminal import say, show
 
 
@@ -64,11 +64,14 @@ def forecast(
     timezone: Timezone = "UTC",
     columns: Column = None,
     changes: Set = None,
-    out: Out = Path("results/forecast"),
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="By default results/trips or results/load.")
+    ] = None,
 ) -> None:
     """Fit the trip or load model to a file, and score it beside baselines on later days."""
     from feederfleet.api.data import forecast
 
+    out = out or Path("results", of.value)
     result = forecast(
         of.value,
         file,
