@@ -92,8 +92,9 @@ class Clock:
         return wall_h + np.interp(wall_h, *self._anchors)
 
     def stamps(self, elapsed_h: np.ndarray) -> pd.DatetimeIndex:
-        """Zone-aware times, to the second."""
-        return self.times[0] + pd.to_timedelta(np.round(elapsed_h * 3600), unit="s")
+        """Zone-aware times, to the second; NaT for NaN."""
+        # Given NaN, pandas' own conversion warns at random of an overflow.
+        return self.times[0] + pd.TimedeltaIndex(np.round(elapsed_h * 3600).astype("m8[s]"))
 
     def shifted_times(self, start: date | None) -> pd.DatetimeIndex:
         """Each step's time in a file whose day `start` stands for the first recorded day."""

@@ -90,7 +90,7 @@ def _taken_apart(table: Table, header: str) -> tuple[list[str], np.ndarray, Stam
         numbers = pd.Series(read_numbers(table, header))
         unit_s, origin = epoch
         seconds = (numbers * unit_s).round().where(lambda seconds: seconds.abs() < 6e9)
-        cells = pd.Timestamp(origin) + pd.to_timedelta(seconds, unit="s")
+        cells = pd.Timestamp(origin).as_unit("ns") + pd.Series(seconds.to_numpy().astype("m8[s]"))
     return split_stamps(cells)
 
 

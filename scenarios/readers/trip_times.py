@@ -84,7 +84,7 @@ def read_ends(table: Table, ends: tuple[str, str], timezone: str) -> tuple[Any, 
         stamps.append(dated)
     start = _instants(table, str(first), stamps[0], timezone, None)
     if last is None:
-        return start, start + pd.to_timedelta(np.round(duration_h * 3600), unit="s")
+        return start, start + np.round(duration_h * 3600).astype("m8[s]")
     return start, _instants(table, str(last), stamps[1], timezone, start)
 
 
