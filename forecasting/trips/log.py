@@ -56,7 +56,8 @@ class Log:
             raise InputError(
                 f"The trip log has {counted(len(self.trips), 'usable trip')}{when}, and {model} "
                 f"needs {count}. A trip runs from one stay of a driver to the next. Give a longer "
-                "log, or start later in it.",
+                "log, or start later in it. A run needs no model with "
+                'fleet.trips = "replay" and market.foresight = "perfect".',
                 *self.notes,
             )
 
