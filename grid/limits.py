@@ -109,10 +109,10 @@ class Watch:
         current_a = self._loading[: len(network.lines)] * self._grid.line_ratings_a / 100
         solved, base_solved = (v.unsolved_steps < v.steps for v in (voltages, self._base_voltages))
         figures = {
-            "max_current_a": _finite(current_a.max(initial=0)) if solved else None,
+            "max_current_a": finite(current_a.max(initial=0)) if solved else None,
             "max_loading_percent": self._highest(self._loading) if solved else None,
-            "min_vm_pu": _finite(voltages.lowest_pu.min()),
-            "max_vm_pu": _finite(voltages.highest_pu.max()),
+            "min_vm_pu": finite(voltages.lowest_pu.min()),
+            "max_vm_pu": finite(voltages.highest_pu.max()),
             "violation_steps": int(self._counts[0]),
             "base_violation_steps": int(self._counts[1]),
             "vehicle_violation_steps": int(self._counts[2]),
@@ -129,12 +129,12 @@ class Watch:
             figures["max_unbalance_percent"] = voltages.unbalance_percent
         if len(network.transformers):
             for prefix, heat in (("", self._heat), ("base_", self._base_heat)):
-                figures[f"{prefix}hot_spot_c"] = _finite(heat.hot_spot_c.max())
-                figures[f"{prefix}loss_of_life_h"] = _finite(heat.loss_of_life_h.max())
+                figures[f"{prefix}hot_spot_c"] = finite(heat.hot_spot_c.max())
+                figures[f"{prefix}loss_of_life_h"] = finite(heat.loss_of_life_h.max())
         return figures
 
     def _highest(self, loading_percent: np.ndarray) -> float | None:
-        return _finite(loading_percent[self._grid.network.rated].max(initial=-np.inf))
+        return finite(loading_percent[self._grid.network.rated].max(initial=-np.inf))
 
     def first_failure(self) -> Failure | None:
         """The first violation by vehicles that fails the criterion; in a tie, the largest."""
@@ -242,5 +242,6 @@ def _name(table: pd.DataFrame, index: int) -> str:
     return "" if pd.isna(name) else str(name)
 
 
-def _finite(value: float) -> float | None:
+def finite(value: float) -> float | None:
+    """A figure for JSON, which has no NaN or infinity."""
     return float(value) if np.isfinite(value) else None

@@ -7,10 +7,10 @@ from typing import Literal
 import pandas as pd
 
 from feederfleet.agents.clock import midnight
+from feederfleet.forecasting.progress import Progress
 from feederfleet.scenarios.files import load_settings
 from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.schema import Scenario
-from feederfleet.sim.engine import Progress
 from feederfleet.sim.result import StoredResult, Table, write_summary
 from feederfleet.sim.tables import TableWriter
 

@@ -14,6 +14,7 @@ from feederfleet.agents.strategies import needs_trip_model, new_strategy
 from feederfleet.errors import InputError
 from feederfleet.forecasting.load.base_load import prepare_base_load
 from feederfleet.forecasting.load.period import BaseLoad
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.trips.drivers import Drivers, prepare_drivers
 from feederfleet.grid.model import Grid, build_grid
 from feederfleet.grid.network import Network, open_network
@@ -23,7 +24,6 @@ from feederfleet.scenarios.readers.steps import on_steps, require_cover
 from feederfleet.scenarios.scenario_file import missing_files, tree
 from feederfleet.scenarios.schema import Scenario
 from feederfleet.scenarios.size import check_memory
-from feederfleet.sim.engine import Progress
 
 T = TypeVar("T")
 LOW_VOLTAGE_KV = 1.0

@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+from feederfleet.forecasting.progress import Progress
 from feederfleet.scenarios.draws import Draws, draw
 from feederfleet.scenarios.inputs import Inputs
 from feederfleet.scenarios.resolved import write_scenario
 from feederfleet.scenarios.size import check_disk
-from feederfleet.sim.engine import Progress, simulate
+from feederfleet.sim.engine import simulate
 from feederfleet.sim.outcome import Outcome
 from feederfleet.sim.recorder import Recorder
 from feederfleet.sim.result import write_summary

@@ -1,7 +1,7 @@
 """One run: SimPy processes for the vehicles, the bids and the grid's monitor."""
 
 import gc
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -14,14 +14,13 @@ from feederfleet.agents.price_forecasts import PriceForecasts
 from feederfleet.agents.strategies import is_cut, new_strategy, strategy_name
 from feederfleet.agents.trip_forecasts import TripForecasts
 from feederfleet.agents.vehicle import start_vehicles
+from feederfleet.forecasting.progress import Progress
 from feederfleet.sim.feeder import Feeder, spans
 from feederfleet.sim.monitor import Monitor
 from feederfleet.sim.outcome import Outcome
 from feederfleet.sim.recorder import Recorder
 from feederfleet.sim.sessions import Opening
 from feederfleet.sim.world import World, stream
-
-Progress = Callable[[str, int, int], None]
 
 
 def simulate(

@@ -10,6 +10,7 @@ import pandas as pd
 from feederfleet.agents.garage import Garage
 from feederfleet.agents.market import KWH_PER_MWH, Bill, Market, settle
 from feederfleet.agents.strategies import strategy_name
+from feederfleet.grid.limits import finite
 from feederfleet.sim.monitor import Monitor
 from feederfleet.sim.sessions import CAUSES, Opening, session_columns, session_table
 from feederfleet.sim.world import World
@@ -62,8 +63,9 @@ class Outcome:
             "vehicles": len(world.fleet),
             "steps": recorded.stop - recorded.start,
             **self.monitor.figures(),
-            **{name: _finite(value) for name, value in totals.items()},
-            "cost_per_kwh": _finite(energy_cost / energy_kwh) if energy_kwh > 0 else None,
+            # Costs are unknown in a study that was given no prices.
+            **{name: finite(value) for name, value in totals.items()},
+            "cost_per_kwh": finite(energy_cost / energy_kwh) if energy_kwh > 0 else None,
             "mean_soc": _mean(self.garage.stored_kwh / world.fleet.vehicles["battery_kwh"]),
             "departures": int((~np.isnan(sessions["plug_out"])).sum()),
             "short_departures": int(short.sum()),
@@ -145,11 +147,6 @@ class Outcome:
             "energy_cost": cost,
             "premium_cost": np.maximum(cost, 0) * premium,
         }
-
-
-def _finite(value: float) -> float | None:
-    """Costs are unknown in a study that was given no prices."""
-    return float(value) if np.isfinite(value) else None
 
 
 def _mean(values: np.ndarray) -> float | None:

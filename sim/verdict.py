@@ -4,6 +4,8 @@ from typing import Any
 
 import pandas as pd
 
+from feederfleet.forecasting.wording import counted
+
 _CAUSES = {
     "short_stay": "the stay was too short",
     "early_departure": "the driver left before the strategy had charged",
@@ -23,10 +25,6 @@ def verdict(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:
 
 def synthetic_warning(inputs: list[str]) -> list[str]:
     return [f"Synthetic inputs, not measured ones: {', '.join(inputs)}."] if inputs else []
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _limits(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:

@@ -9,12 +9,12 @@ from typing import Any, Literal
 from feederfleet.api.progress import progress_bars
 from feederfleet.api.results import ForecastResult, produce
 from feederfleet.errors import InputError
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.trips.settings import TripModelSettings
 from feederfleet.grid.network import open_network
 from feederfleet.scenarios.forecasts import write_forecast
 from feederfleet.scenarios.readers.read import read
 from feederfleet.scenarios.schema import Scenario
-from feederfleet.sim.engine import Progress
 
 FileKind = Literal["trips", "load", "weather", "prices", "network"]
 MOST_SEEDS = 1000

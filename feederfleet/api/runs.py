@@ -4,10 +4,10 @@ from pathlib import Path
 
 from feederfleet.api.progress import progress_bars
 from feederfleet.api.results import RunResult, produce
+from feederfleet.forecasting.progress import Progress
 from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.running import write_run
 from feederfleet.scenarios.schema import Scenario
-from feederfleet.sim.engine import Progress
 
 ScenarioLike = Scenario | str | Path | None
 

@@ -19,6 +19,7 @@ from feederfleet.api.results import (
     produce,
 )
 from feederfleet.api.runs import ScenarioLike, as_scenario
+from feederfleet.forecasting.progress import Progress
 from feederfleet.scenarios.studies.capacity import Capacity, default_strategies
 from feederfleet.scenarios.studies.compare import Comparison
 from feederfleet.scenarios.studies.executor import Executor
@@ -26,7 +27,6 @@ from feederfleet.scenarios.studies.labels import Strategies, by_strategy
 from feederfleet.scenarios.studies.question import Question
 from feederfleet.scenarios.studies.study import Study
 from feederfleet.scenarios.studies.sweep import Sweep
-from feederfleet.sim.engine import Progress
 
 
 def compare(

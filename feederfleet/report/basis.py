@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 from typing import Any
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.report.quantities import percent
 from feederfleet.scenarios.forecasts import StoredForecast
 from feederfleet.scenarios.scenario_file import PATH_KEYS
 from feederfleet.sim.result import StoredResult
-from feederfleet.sim.verdict import counted
 
 
 def settings(result: StoredResult) -> dict[str, str]:

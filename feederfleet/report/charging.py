@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 from pyarrow.csv import ConvertOptions
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.report import plot
 from feederfleet.report.content import Chart, Listing
 from feederfleet.report.plot import Pen
 from feederfleet.report.quantities import Quantity, Summary, columns, quantity, words
 from feederfleet.report.series import thinned, thinning_note, wall_clock
-from feederfleet.sim.verdict import counted
 
 _BIN_PERCENT = 2.5
 _CHARGING = Pen(plot.BLUE, width=0.8)

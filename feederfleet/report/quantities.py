@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.report.content import Column, Tile
-from feederfleet.sim.verdict import counted
 
 Summary = dict[str, Any]
 MISSING = "–"

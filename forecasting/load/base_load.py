@@ -16,7 +16,6 @@ from feederfleet.forecasting.load.days import (
     span,
     step_of,
 )
-from feederfleet.forecasting.load.ensemble import Progress
 from feederfleet.forecasting.load.history import History, history_of
 from feederfleet.forecasting.load.model import (
     FEWEST_DAYS,
@@ -31,6 +30,7 @@ from feederfleet.forecasting.load.period import BaseLoad
 from feederfleet.forecasting.load.settings import LoadSettings
 from feederfleet.forecasting.load.synthetic import DAYS, SLOTS, synthetic_history
 from feederfleet.forecasting.load.weather import read_weather
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.store import Stored
 
 # Less history than this says too little about the peak.

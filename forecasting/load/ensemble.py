@@ -1,12 +1,9 @@
 """The default SA-BP: an ensemble that starts from annealed weights and learns in small batches."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from feederfleet.forecasting.load.network import Cooling, Network
-
-Progress = Callable[[str, int, int], None]
+from feederfleet.forecasting.progress import Progress
 
 MEMBERS = 16
 FOLDS = 8

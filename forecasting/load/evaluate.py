@@ -18,7 +18,6 @@ from feederfleet.forecasting.load.days import (
     span,
     step_of,
 )
-from feederfleet.forecasting.load.ensemble import Progress
 from feederfleet.forecasting.load.features import LOOKBACK_DAYS
 from feederfleet.forecasting.load.findings import evidence, findings
 from feederfleet.forecasting.load.history import History, history_of
@@ -27,6 +26,7 @@ from feederfleet.forecasting.load.model import FEWEST_DAYS, LoadModel, fit_model
 from feederfleet.forecasting.load.settings import LoadSettings
 from feederfleet.forecasting.load.trials import Split, Trial, default_trials, paper_trials
 from feederfleet.forecasting.load.weather import days_with, read_weather
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.scores import Evaluation, score
 
 SEEDS = {"default": 5, "paper": 20}

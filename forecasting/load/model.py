@@ -11,13 +11,14 @@ from feederfleet.errors import InputError
 from feederfleet.forecasting.load import paper
 from feederfleet.forecasting.load.components import fit_components, project
 from feederfleet.forecasting.load.days import dates, span
-from feederfleet.forecasting.load.ensemble import Progress, fit_ensemble, predict_ensemble
+from feederfleet.forecasting.load.ensemble import fit_ensemble, predict_ensemble
 from feederfleet.forecasting.load.features import LOOKBACK_DAYS, features
 from feederfleet.forecasting.load.history import History
 from feederfleet.forecasting.load.response import fit_response
 from feederfleet.forecasting.load.settings import LoadSettings
 from feederfleet.forecasting.load.weather import daily_means, days_with
 from feederfleet.forecasting.load.workdays import calendar
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.store import load_model, save_model
 
 KIND = "load"

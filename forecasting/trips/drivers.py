@@ -7,16 +7,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.trips import monte_carlo
 from feederfleet.forecasting.trips.cleaning import clean
 from feederfleet.forecasting.trips.fitting import obtain_model
-from feederfleet.forecasting.trips.log import (
-    Log,
-    counted,
-    daily_temperature,
-    date_of,
-    temperature_at,
-)
+from feederfleet.forecasting.trips.log import Log, daily_temperature, date_of, temperature_at
 from feederfleet.forecasting.trips.model import Weights
 from feederfleet.forecasting.trips.outlook import Outlook
 from feederfleet.forecasting.trips.pool import (
@@ -30,9 +25,9 @@ from feederfleet.forecasting.trips.pool import (
 from feederfleet.forecasting.trips.replay import replay
 from feederfleet.forecasting.trips.rollout import Present, draw, latest_stays, recall
 from feederfleet.forecasting.trips.settings import TripModelSettings
-from feederfleet.forecasting.trips.split import Progress
 from feederfleet.forecasting.trips.stays import Stays
 from feederfleet.forecasting.trips.synthetic import HELD_OUT_FROM_H, synthetic_log
+from feederfleet.forecasting.wording import counted
 
 Trips = Literal["predicted", "replay", "monte-carlo"]
 Forecast = Literal["lstm", "monte-carlo"]
@@ -187,7 +182,7 @@ def prepare_drivers(
     forecast: Forecast | None,
     before_h: float | None,
     temperature: pd.Series | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Drivers:
     """Clean the log (None: the synthetic one) and fit what is needed to what came before_h."""
     cleaned = synthetic_log(settings.synthetic == "workplace") if log is None else clean(log)

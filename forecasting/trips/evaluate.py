@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.errors import InputError
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.scores import Evaluation, score
 from feederfleet.forecasting.trips import evidence
 from feederfleet.forecasting.trips.backtest import CHARGER_KW, Backtest
@@ -14,20 +15,15 @@ from feederfleet.forecasting.trips.baselines import Baselines
 from feederfleet.forecasting.trips.cleaning import clean
 from feederfleet.forecasting.trips.conditional import Conditional, given_departure
 from feederfleet.forecasting.trips.fitting import load_saved
-from feederfleet.forecasting.trips.log import Log, counted, daily_temperature, date_of, wall_hours
+from feederfleet.forecasting.trips.log import Log, daily_temperature, date_of, wall_hours
 from feederfleet.forecasting.trips.lstm import fit_lstm
 from feederfleet.forecasting.trips.model import TripModel, Weights
 from feederfleet.forecasting.trips.monte_carlo import fit_in_season
 from feederfleet.forecasting.trips.paper import fit_paper, unclustered
 from feederfleet.forecasting.trips.rollout import recall_rows
 from feederfleet.forecasting.trips.settings import TripModelSettings
-from feederfleet.forecasting.trips.split import (
-    FEWEST_TRIPS,
-    Progress,
-    Split,
-    learnable,
-    split_in_time,
-)
+from feederfleet.forecasting.trips.split import FEWEST_TRIPS, Split, learnable, split_in_time
+from feederfleet.forecasting.wording import counted
 
 SEEDS = 5
 FEWEST_TEST_TRIPS = 5
@@ -67,7 +63,7 @@ def evaluate_trips(
     test_from: pd.Timestamp | None,
     seeds: int | None,
     temperature: pd.Series | None = None,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Evaluation:
     """Without test_from the last tenth tests. Predictions and the model are the first seed's."""
     if seeds is not None and seeds < 1:
@@ -127,7 +123,7 @@ def _test_start(whole: Log, test_from: pd.Timestamp | None, zone: object) -> flo
     return test_from_h
 
 
-def _fit(trial: Trial, settings: TripModelSettings, seed: int, progress: Progress) -> Fit:
+def _fit(trial: Trial, settings: TripModelSettings, seed: int, progress: Progress | None) -> Fit:
     split, hour = trial.split, trial.log.departure_hour(trial.rows)
     if settings.preset == "paper" and not settings.saved_model:
         paper = fit_paper(split, settings, seed, progress)

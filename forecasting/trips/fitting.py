@@ -7,16 +7,17 @@ import numpy as np
 
 from feederfleet.errors import InputError
 from feederfleet.forecasting.cache import cached, fingerprint
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.store import Stored
 from feederfleet.forecasting.trips.compiled import STAMP
 from feederfleet.forecasting.trips.log import Log, temperature_at
 from feederfleet.forecasting.trips.model import KIND, VERSION, TripModel
 from feederfleet.forecasting.trips.settings import TripModelSettings
-from feederfleet.forecasting.trips.split import Progress, Split, learnable, split_in_time
+from feederfleet.forecasting.trips.split import Split, learnable, split_in_time
 
 
 def obtain_model(
-    known: Log, temperature: np.ndarray, settings: TripModelSettings, progress: Progress
+    known: Log, temperature: np.ndarray, settings: TripModelSettings, progress: Progress | None
 ) -> TripModel:
     if settings.saved_model is not None:
         return load_saved(settings.saved_model, known.unit)
@@ -48,7 +49,7 @@ def fit_model(
     temperature: np.ndarray,
     settings: TripModelSettings,
     seed: int,
-    progress: Progress,
+    progress: Progress | None,
 ) -> TripModel:
     if settings.preset == "paper":
         from feederfleet.forecasting.trips.paper import fit_paper

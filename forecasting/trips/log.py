@@ -10,6 +10,7 @@ import pandas as pd
 from feederfleet.errors import InputError
 from feederfleet.forecasting.trips.clock import WEEK_H, hour_of
 from feederfleet.forecasting.trips.stays import Stays
+from feederfleet.forecasting.wording import counted
 
 
 @dataclass(frozen=True)
@@ -94,10 +95,6 @@ def wall_hours(times: pd.Series | pd.DatetimeIndex | list[pd.Timestamp]) -> np.n
 
 def date_of(time_h: float) -> str:
     return str(np.datetime64(int(time_h // 24), "D"))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
 
 
 def daily_temperature(temperature: pd.Series | None) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.trips.clock import (
     EDGES_H,
     LENGTHS,
@@ -35,7 +36,7 @@ from feederfleet.forecasting.trips.network import Batch, TripNetwork
 from feederfleet.forecasting.trips.patterns import SLOT_CENTRES_H
 from feederfleet.forecasting.trips.rollout import recall_rows
 from feederfleet.forecasting.trips.settings import TripModelSettings
-from feederfleet.forecasting.trips.split import Progress, Split
+from feederfleet.forecasting.trips.split import Split
 from feederfleet.forecasting.trips.training import DEVICE, seeded, train
 
 UNITS = 32
@@ -54,7 +55,7 @@ def fit_lstm(
     temperature: np.ndarray,
     settings: TripModelSettings,
     seed: int,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Weights:
     log, earlier = split.log, split.earlier
     start = fit_monte_carlo(log.only(earlier))

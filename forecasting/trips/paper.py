@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor, nn
 
+from feederfleet.forecasting.progress import Progress
 from feederfleet.forecasting.trips.clock import DAY_SLOTS, LENGTHS, WAIT_BINS, bin_of, slot_of
 from feederfleet.forecasting.trips.model import USE_BINS, Weights
 from feederfleet.forecasting.trips.monte_carlo import fit_monte_carlo
 from feederfleet.forecasting.trips.patterns import SLOT_CENTRES_H, Patterns
 from feederfleet.forecasting.trips.settings import TripModelSettings
-from feederfleet.forecasting.trips.split import Progress, Split
+from feederfleet.forecasting.trips.split import Split
 from feederfleet.forecasting.trips.training import seeded, train_on_rows
 
 CLASSIFIER_UNITS, PREDICTOR_UNITS = 100, 300
@@ -76,7 +77,7 @@ class PaperModel:
 
 
 def fit_paper(
-    split: Split, settings: TripModelSettings, seed: int, progress: Progress
+    split: Split, settings: TripModelSettings, seed: int, progress: Progress | None
 ) -> PaperModel:
     log, count = split.log, len(split.patterns.centres_h)
     hours, outcomes = log.departure_hour(log.trips), log.outcomes(log.trips)

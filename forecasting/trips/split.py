@@ -1,6 +1,5 @@
 """A log split in time into the part that networks train on and the part that stops them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +8,6 @@ from feederfleet.forecasting.trips.log import Log
 from feederfleet.forecasting.trips.model import TripModel, Weights
 from feederfleet.forecasting.trips.patterns import Patterns, find_patterns
 from feederfleet.forecasting.trips.settings import TripModelSettings
-
-Progress = Callable[[str, int, int], None] | None
 
 FEWEST_TRIPS = 50
 MOST_STAYS = 50_000

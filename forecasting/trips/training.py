@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from feederfleet.forecasting.trips.split import Progress
+from feederfleet.forecasting.progress import Progress
 
 N = TypeVar("N", bound=nn.Module)
 
@@ -42,7 +42,7 @@ def train(
     validation: list[Any],
     epochs: int,
     label: str,
-    progress: Progress,
+    progress: Progress | None,
 ) -> N:
     """The running average of the weights at the epoch where it validated best."""
     average = copy.deepcopy(network).eval().requires_grad_(False)
@@ -73,7 +73,7 @@ def train_on_rows(
     training: np.ndarray,
     epochs: int,
     label: str,
-    progress: Progress,
+    progress: Progress | None,
 ) -> Callable[[np.ndarray], np.ndarray]:
     """Fit classes (integers) by cross-entropy or numbers by MSE, and return the predictor."""
     classes = target.dtype.kind == "i"

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.scenarios.readers.regular import describe
-from feederfleet.scenarios.readers.table import Table, counted
+from feederfleet.scenarios.readers.table import Table
 
 LINES_SHOWN = 10
 

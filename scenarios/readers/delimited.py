@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.csv
 
 from feederfleet.errors import InputError
+from feederfleet.forecasting.wording import counted
 from feederfleet.scenarios.readers.header import find_header, is_value
 from feederfleet.scenarios.readers.settings import Source
-from feederfleet.scenarios.readers.table import TEXT, Table, counted
+from feederfleet.scenarios.readers.table import TEXT, Table
 
 SEPARATORS = ",;\t|"
 

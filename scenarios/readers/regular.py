@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from feederfleet.scenarios.readers.table import Table, counted, setting
+from feederfleet.forecasting.wording import counted
+from feederfleet.scenarios.readers.table import Table, setting
 
 MAX_CELLS = 1 << 27  # steps times columns: 1 GiB of numbers
 _USUAL_STEPS_S = np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 86_400])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.scenarios.readers.names import has, words
 from feederfleet.scenarios.readers.numbers import affix, holds_numbers
 from feederfleet.scenarios.readers.regular import describe, fill_gaps, on_grid, run_lengths
@@ -23,7 +24,7 @@ from feederfleet.scenarios.readers.series_times import (
     read_wide_timing,
     step_columns,
 )
-from feederfleet.scenarios.readers.table import Table, counted, quoted, setting
+from feederfleet.scenarios.readers.table import Table, quoted, setting
 from feederfleet.scenarios.readers.units import UNITS, currency, quantity, read_quantity
 
 PRICES = ("day_ahead", "real_time")

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.scenarios.readers.names import CALENDAR, END, SLOT, START, TIME, has
 from feederfleet.scenarios.readers.numbers import read_numbers
 from feederfleet.scenarios.readers.roles import free_headers, undecided
 from feederfleet.scenarios.readers.stamps import DAY_S, Stamps, read_clock, read_stamps
-from feederfleet.scenarios.readers.table import TEXT, Table, counted, setting
+from feederfleet.scenarios.readers.table import TEXT, Table, setting
 from feederfleet.scenarios.readers.time_columns import TimeColumns, content, find_times
 from feederfleet.scenarios.readers.zones import (
     Zone,

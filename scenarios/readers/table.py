@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.errors import InputError
+from feederfleet.forecasting.wording import counted
 from feederfleet.scenarios.readers.settings import Source
 
 TEXT = "string[pyarrow]"
@@ -88,10 +89,6 @@ def _trimmed(cells: pd.Series) -> pd.Series:
     cells = cells.str.strip()
     missing = cells.isin(MISSING)
     return cells.mask(missing) if missing.any() else cells
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def quoted(names: Iterable[str], most: int = 30) -> str:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.scenarios.readers import names
 from feederfleet.scenarios.readers.names import has
 from feederfleet.scenarios.readers.numbers import read_numbers
 from feederfleet.scenarios.readers.roles import candidates, choose, free_headers, undecided
 from feederfleet.scenarios.readers.stamps import DAY_S, Stamps, read_clock, read_stamps
-from feederfleet.scenarios.readers.table import Table, counted, setting
+from feederfleet.scenarios.readers.table import Table, setting
 from feederfleet.scenarios.readers.time_columns import TimeColumns, content, find_times, shared_day
 from feederfleet.scenarios.readers.units import read_quantity
 from feederfleet.scenarios.readers.zones import to_instants, zone_of

@@ -7,10 +7,11 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
+from feederfleet.forecasting.wording import counted
 from feederfleet.scenarios.readers import names
 from feederfleet.scenarios.readers.names import has
 from feederfleet.scenarios.readers.roles import candidates, choose
-from feederfleet.scenarios.readers.table import TEXT, Table, counted, quoted, setting
+from feederfleet.scenarios.readers.table import TEXT, Table, quoted, setting
 from feederfleet.scenarios.readers.time_columns import content
 from feederfleet.scenarios.readers.trip_times import LEG, SESSION, read_ends
 from feederfleet.scenarios.readers.units import read_quantity

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from feederfleet.forecasting.load.base_load import peak_time
+from feederfleet.forecasting.wording import counted
 from feederfleet.grid.consumers import OWN, Consumers
 from feederfleet.grid.profiles import Profiles
 from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.schema import Scenario
-from feederfleet.sim.verdict import counted
 
 _YEAR_OF_WEEKS = timedelta(weeks=52)
 

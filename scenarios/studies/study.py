@@ -10,6 +10,8 @@ import pandas as pd
 
 from feederfleet.errors import FeederfleetError, InputError
 from feederfleet.forecasting.cache import fingerprint
+from feederfleet.forecasting.progress import Progress
+from feederfleet.forecasting.wording import counted
 from feederfleet.grid.model import build_grid
 from feederfleet.grid.network import uprated
 from feederfleet.scenarios.draws import draw
@@ -21,10 +23,8 @@ from feederfleet.scenarios.studies.executor import Executor
 from feederfleet.scenarios.studies.journal import Journal
 from feederfleet.scenarios.studies.keys import Keys
 from feederfleet.scenarios.studies.trials import Record, Trial, play
-from feederfleet.sim.engine import Progress
 from feederfleet.sim.result import write_summary
 from feederfleet.sim.tables import TableWriter
-from feederfleet.sim.verdict import counted
 
 MOST_RUNS = 1_000_000
 CONFIDENCE = 0.95

@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from feederfleet.sim.verdict import counted, synthetic_warning
+from feederfleet.forecasting.wording import counted
+from feederfleet.sim.verdict import synthetic_warning
 
 Summary = dict[str, Any]
 

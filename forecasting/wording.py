@@ -1,0 +1,5 @@
+"""Numbers in the sentences of notes, verdicts and errors."""
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
