@@ -3,7 +3,7 @@
 import inspect
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -13,8 +13,7 @@ from feederfleet.sim.verdict import verdict
 
 FORMAT = 1
 SUMMARY = "summary.json"
-# Tables up to this size are read at once, so they outlive a later run into the same folder.
-_EAGER_BYTES = 8_000_000
+_SMALL_TABLE_BYTES = 8_000_000
 
 
 class Table:
@@ -38,10 +37,14 @@ class StoredResult:
         self.summary: dict[str, Any] = read_summary(self.folder)
         self._written = self._version()
         self._tables: dict[str, pd.DataFrame] = {}
+
+    def hold_small_tables(self) -> Self:
+        """Read them now, so that they outlive a later run into the same folder."""
         for name, attribute in inspect.getmembers(type(self)):
             path = table_path(self.folder, name) if isinstance(attribute, Table) else None
-            if path and path.stat().st_size <= _EAGER_BYTES:
+            if path and path.stat().st_size <= _SMALL_TABLE_BYTES:
                 self.table(name)
+        return self
 
     @property
     def notes(self) -> list[str]:

@@ -99,7 +99,7 @@ def load_result(folder: str | Path) -> Result:
     kind = read_summary(Path(folder)).get("kind")
     if kind not in KINDS:
         raise InputError(f"{folder} holds a result of unknown kind {kind!r}.")
-    return KINDS[kind](folder)
+    return KINDS[kind](folder).hold_small_tables()
 
 
 def produce(kind: type[R], out: str | Path | None, fill: Callable[[Path], object]) -> R:
@@ -111,12 +111,12 @@ def produce(kind: type[R], out: str | Path | None, fill: Callable[[Path], object
         with replacing(Path(out).expanduser()) as draft:
             fill(draft)
             kind(draft).report()
-        return kind(Path(out).expanduser())
+        return kind(Path(out).expanduser()).hold_small_tables()
     scratch = tempfile.TemporaryDirectory(prefix="feederfleet-")
     try:
         with replacing(Path(scratch.name, "result")) as draft:
             fill(draft)
-        result = kind(Path(scratch.name, "result"))
+        result = kind(Path(scratch.name, "result")).hold_small_tables()
     except BaseException:
         scratch.cleanup()
         raise

@@ -220,3 +220,9 @@ def test_a_base_load_that_never_solves_has_no_extremes(tmp_path):
     assert result.summary["base_violation_steps"] == result.summary["unsolved_steps"] == 96
     assert result.summary["max_current_a"] is result.summary["min_vm_pu"] is None
     assert "no solution" in str(result)
+
+
+def test_a_result_keeps_its_tables_when_a_later_run_takes_its_folder(tmp_path):
+    first = run(UNCONTROLLED, {"days": 1}, out=tmp_path)
+    run(UNCONTROLLED, {"days": 2}, out=tmp_path)
+    assert len(first.buses) == 96 * 21
