@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from feederfleet.errors import InputError
 from feederfleet.grid.networks.consumers import (
     CONNECTIONS,
     PHASES,
@@ -19,7 +18,6 @@ from feederfleet.grid.networks.consumers import (
 from feederfleet.grid.networks.homes import by_phase
 from feederfleet.grid.networks.network import Network
 from feederfleet.grid.single_loads import at_buses, by_shape, rated_kva, unit_kva
-from feederfleet.grid.wording import listed
 
 
 class Point(NamedTuple):
@@ -49,14 +47,14 @@ def metering_at(consumers: Consumers, points: Sequence[Point]) -> Metering:
     return Metering(at_buses(consumers, kva, position), unmetered, by_shape(consumers, unmetered))
 
 
-def bus_points(network: Network, buses: list[int]) -> list[Point]:
-    """For series that each measure all the loads of a bus, by its index."""
-    positions = pd.Index(network.buses).get_indexer(buses)
-    if (positions < 0).any():
-        raise InputError(
-            f"base_load.file has a column for {listed('bus', np.array(buses)[positions < 0])}, "
-            "which the network doesn't supply. Name each column bus_<index>."
+def bus_points(network: Network, columns: list[str]) -> list[Point]:
+    """For series such as "bus_7", which each measure all the loads of a bus."""
+    positions = [
+        network.bus_names.position(
+            network.unquoted_bus(column.removeprefix("bus_")), f"base_load.file, column {column}"
         )
+        for column in columns
+    ]
     at = network.consumers.load_table.position.to_numpy()
     return [Point(position, tuple(np.flatnonzero(at == position))) for position in positions]
 

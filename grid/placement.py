@@ -11,9 +11,8 @@ from feederfleet.errors import InputError
 from feederfleet.grid.flow.model import Grid
 from feederfleet.grid.flow.solution import NO_SITES, Sites
 from feederfleet.grid.networks.network import Network
-from feederfleet.grid.wording import listed
 
-Placement = Literal["random", "clustered", "far-end"] | Mapping[int, int]
+Placement = Literal["random", "clustered", "far-end"] | Mapping[int | str, int]
 
 
 def place(grid: Grid, vehicles: int, placement: Placement, seed: int) -> Sites:
@@ -22,7 +21,7 @@ def place(grid: Grid, vehicles: int, placement: Placement, seed: int) -> Sites:
     Its phase is 0 where the home has all three, or the flow is balanced.
     Every home gets a vehicle before any gets a second: in random order, a whole bus at a time
     ("clustered"), or from the electrically farthest bus inwards ("far-end"). A table of counts
-    by bus index stands in for the homes, so a fleet of its total size matches it exactly.
+    by bus stands in for the homes, so a fleet of its total size matches it exactly.
     """
     if vehicles == 0:
         return NO_SITES
@@ -57,11 +56,9 @@ def _phases(network: Network, bus: np.ndarray, rng: np.random.Generator) -> np.n
     return phase[home_bus.searchsorted(bus) + turn % counts.sum(axis=1)[bus]]
 
 
-def _counts(network: Network, table: Mapping[int, int]) -> np.ndarray:
-    positions = pd.Index(network.buses).get_indexer(list(table))
-    if (positions < 0).any():
-        raise InputError(
-            f"The placement table names {listed('bus', np.array(list(table))[positions < 0])}, "
-            "which the network doesn't supply. Use the indices of connected buses."
-        )
-    return np.bincount(positions, list(table.values()), len(network.buses)).astype(np.int64)
+def _counts(network: Network, table: Mapping[int | str, int]) -> np.ndarray:
+    counts = np.zeros(len(network.buses), np.int64)
+    for key, vehicles in table.items():
+        bus = network.unquoted_bus(key) if isinstance(key, str) else key
+        counts[network.bus_names.position(bus, "fleet.placement")] += vehicles
+    return counts

@@ -1,22 +1,34 @@
 """Naming a network's elements in messages."""
 
 from collections.abc import Iterable
-from typing import Any
+
+import pandas as pd
 
 MOST_LISTED = 8
 
 
-def listed(table: str, indices: Iterable[object]) -> str:
+def listed(noun: str, items: Iterable[object]) -> str:
     """Such as "bus 3, 7 and 2 more"."""
-    names = [str(index) for index in indices]
-    more = f" and {len(names) - MOST_LISTED} more" if len(names) > MOST_LISTED else ""
-    return f"{table} {', '.join(names[:MOST_LISTED])}{more}"
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - MOST_LISTED} more" if len(texts) > MOST_LISTED else ""
+    return f"{noun} {', '.join(texts[:MOST_LISTED])}{more}"
 
 
-def named(net: Any, table: str, indices: Iterable[object]) -> str:
-    """As `listed`, by the user's own names where a pandapower net has them."""
-    names = net[table]["name"].dropna().astype(str)
-    return listed(table, (f'"{names[n]}"' if names.get(n) else n for n in indices))
+def named(net: dict[str, pd.DataFrame], table: str, indices: Iterable[object]) -> str:
+    """Rows of one of a network's tables by their own names, such as `line "Mill Lane", 7`.
+
+    The index stands for a missing name, and follows one that several rows have.
+    """
+    names = net[table].reindex(columns=["name"])["name"].dropna().astype(str)
+    names = names[(names != "") & ~names.index.duplicated()]
+    shared = set(names[names.duplicated()])
+
+    def text(index: object) -> object:
+        if (name := names.get(index)) is None:
+            return index
+        return f'"{name}" (index {index})' if name in shared else f'"{name}"'
+
+    return listed("transformer" if table.startswith("trafo") else table, map(text, indices))
 
 
 def reason(error: Exception) -> str:

@@ -24,6 +24,12 @@ def write_scenario(scenario: Scenario, folder: Path, replaces: Path | None = Non
         del values["fleet"]["penetration"]
 
     changes: dict[str, Any] = {"charging.strategy": strategy_name(scenario.charging.strategy)}
+    if isinstance(fleet.placement, dict) and is_opendss(scenario.grid.network):
+        # TOML's keys are text, and there a bare number would be taken for a name.
+        changes["fleet.placement"] = {
+            bus if isinstance(bus, str) else f"bus {bus}": vehicles
+            for bus, vehicles in fleet.placement.items()
+        }
     for key, path in paths(values):
         changes[key] = path.resolve()
         if replaces is None or not replaces.exists():

@@ -24,8 +24,7 @@ def follows_base_load(network: Network, files: Files) -> bool:
 def metering_of(network: Network, files: Files) -> Metering | None:
     if files.metered:
         return metering_at(network.consumers, files.metered.points)
-    names = parts_of(files.load.table) if files.load else []
-    buses = [int(name.removeprefix("bus_")) for name in names]
+    buses = parts_of(files.load.table) if files.load else []
     return metering_at(network.consumers, bus_points(network, buses)) if buses else None
 
 

@@ -76,9 +76,9 @@ class FleetSettings(VehicleSettings):
     vehicles: int | None = Field(None, ge=0, le=MOST_VEHICLES)
     """Number of vehicles, in place of the penetration."""
     placement: (
-        Literal["random", "clustered", "far-end"] | dict[int, Annotated[int, Field(ge=0)]]
+        Literal["random", "clustered", "far-end"] | dict[int | str, Annotated[int, Field(ge=0)]]
     ) = "random"
-    """Where vehicles live: "random", "clustered" or "far-end", or a table of bus = vehicles."""
+    """Where vehicles live: "random", "clustered" or "far-end", or a table of vehicles by bus."""
     trips: Literal["predicted", "replay", "monte-carlo"] = "predicted"
     """What vehicles drive: draws from the trip model, the log itself, or independent draws."""
     cold_consumption: bool = False

@@ -14,7 +14,7 @@ from scipy import sparse
 from feederfleet.errors import InputError
 from feederfleet.grid.networks.homes import by_phase, count_homes, estimate_note
 from feederfleet.grid.settings import GridSettings
-from feederfleet.grid.wording import listed
+from feederfleet.grid.wording import named
 
 # The shapes that every network has; its own profiles are numbered after them.
 HOMES, NON_RESIDENTIAL, GENERATION, OWN = range(4)
@@ -182,8 +182,9 @@ def _notes(
         yield estimate_note(homes, settings)
     if profiles:
         yield profiles.note
-    if rows.idle.any():
-        yield f"Storage has no profile and is off: {listed('storage', rows['index'][rows.idle])}."
+    if len(idle := rows[rows.idle].set_index("index")):
+        stores = named({"storage": idle}, "storage", idle.index)
+        yield f"Storage has no profile and is off: {stores}."
     unshaped = (rows.p_shape == GENERATION) & ~rows.idle & (rows.p_kw != 0)
     if unshaped.any():
         state = "is off: set grid.solar.profile or grid.solar.generators to run it"

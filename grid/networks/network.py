@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from feederfleet.errors import InputError
+from feederfleet.grid.networks.bus_names import BusNames
 from feederfleet.grid.networks.consumers import Consumers
 from feederfleet.grid.networks.homes import LOW_VOLTAGE_KV
 from feederfleet.grid.networks.layout import Layout
@@ -111,6 +112,14 @@ class Network(ABC):
     def name(self, label: str) -> str:
         """The user's own name for an element, or "" if it has none."""
         return self.layout.names.get(label, "")
+
+    @cached_property
+    def bus_names(self) -> BusNames:
+        return BusNames(self.buses, (self.name(f"bus {bus}") for bus in self.buses))
+
+    def unquoted_bus(self, text: str) -> int | str:
+        """What a key or a header means, where quotes can't tell a name from an index."""
+        return int(text) if text.isdecimal() and int(text) in self.buses else text
 
     @property
     def facts(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from feederfleet.errors import InputError
 from feederfleet.grid.networks.consumers import PHASES, Consumers, gather_consumers, power_columns
 from feederfleet.grid.networks.profiles import read_profiles
 from feederfleet.grid.settings import GridSettings
-from feederfleet.grid.wording import listed
+from feederfleet.grid.wording import named
 
 LOADS = ("load", "asymmetric_load", "motor")
 GENERATORS = ("sgen", "asymmetric_sgen", "gen")
@@ -28,9 +28,10 @@ def read_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Consu
         columns = ", ".join(map(str, net.load.columns))
         raise InputError(f'grid.homes_column: the loads have no "{column}". They have {columns}.')
     counts = rows[rows.is_load & rows.in_service & rows.counted_homes.notna()]
-    if (wrong := (counts.counted_homes < 0) | (counts.counted_homes % 1 != 0)).any():
+    if len(wrong := counts[(counts.counted_homes < 0) | (counts.counted_homes % 1 != 0)]):
+        loads = (named(net, table, some["index"]) for table, some in wrong.groupby("table"))
         raise InputError(
-            f'grid.network: "{column}" of {listed("load", counts["index"][wrong])} is not a count '
+            f'grid.network: "{column}" of {" and ".join(loads)} is not a count '
             "of homes. Give whole numbers from 0, or name another column in grid.homes_column."
         )
     rows.loc[rows.profile.str.match(SIMBENCH_NON_RESIDENTIAL), "counted_homes"] = 0
@@ -72,7 +73,9 @@ def _rows(net: Any, table: str, homes_column: str) -> pd.DataFrame:
         rows[total] = rows[columns].sum(axis=1, skipna=False)
     unknown = rows.index[rows.in_service & ~np.isfinite(rows.p_kw + rows.q_kvar)]
     if len(unknown):
-        raise InputError(f"grid.network: {listed(table, unknown)} has no power or scaling. Set it.")
+        raise InputError(
+            f"grid.network: {named(net, table, unknown)} has no power or scaling. Set it."
+        )
     return rows
 
 

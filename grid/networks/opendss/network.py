@@ -86,6 +86,10 @@ class OpenDssNetwork(Network):
     def passive_and_radial(self) -> bool:
         return self.tree.radial and not self.controls
 
+    def unquoted_bus(self, text: str) -> str:
+        """Many models name their buses by numbers, and none shows its indices."""
+        return text
+
     def load_command(self, connection: int, suffix: str = "", model: str = "model=1") -> Command:
         """A load of no power yet, named as "12_ab", that keeps to its model at any voltage."""
         kind, position = divmod(connection, len(self.buses))
@@ -216,7 +220,7 @@ def _check_bases(circuit: Circuit, script: Script) -> list[str]:
     bus = int(off_pu.argmax())
     volts = np.abs(circuit.no_load_v[nodes[:, bus]]).max()
     text = (
-        f"without load, bus {script.name('bus', circuit.bus_names[bus])} is at "
+        f'without load, bus "{script.name("bus", circuit.bus_names[bus])}" is at '
         f"{no_load_pu[bus]:.2f} pu of its base voltage. If {volts:,.0f} V to neutral is right, add "
         f"{np.sqrt(3) * volts / 1000:.3g} to `Set VoltageBases`, before `CalcVoltageBases`."
     )
@@ -230,7 +234,7 @@ def _notes(network: OpenDssNetwork) -> Iterator[str]:
     if script.left_out:
         yield f"The script only defines the circuit. Left out: {', '.join(script.left_out)}."
     if len(dead := np.flatnonzero(~circuit.phase_nodes.any(axis=0))):
-        names = (script.name("bus", circuit.bus_names[bus]) for bus in dead)
+        names = (f'"{script.name("bus", circuit.bus_names[bus])}"' for bus in dead)
         yield f"No path leads from a source to {listed('bus', names)}: no load or vehicle is there."
     if usual := int((network.line_ratings_a == DEFAULT_RATING_A).sum()):
         yield (

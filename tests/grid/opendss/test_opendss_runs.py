@@ -1,9 +1,12 @@
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import feederfleet
+from feederfleet.scenarios.draws import draw
+from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.resolved import write_scenario
 from feederfleet.studies.keys import Keys
 
@@ -80,3 +83,17 @@ def test_capacity_names_the_service_transformers_that_fail_first(scenario):
     fleets = result.transformers.set_index("name").vehicles
     assert fleets["Fir"] == 0 < fleets["Oak"] and "Ash" not in fleets
     assert "With no vehicles, some runs overload 1 transformer: Fir (" in str(result)
+
+
+def test_a_number_in_a_placement_table_is_a_name_and_an_index_is_stored_as_one(scenario, tmp_path):
+    street = scenario(
+        "New Line.Spur bus1=Mill bus2=1 linecode=Overhead length=0.1 units=km",
+        "CalcVoltageBases",
+        **{"fleet.placement": {"1": 4, 1: 3, "mill": 3}},
+    )
+    write_scenario(street, tmp_path)
+    for each in (street, feederfleet.Scenario.load(tmp_path / "scenario.toml")):
+        inputs = Preparer().prepare(each)
+        buses = inputs.network.buses[draw(inputs, 1, 10).homes.bus]
+        names = Counter(inputs.network.name(f"bus {bus}") for bus in buses)
+        assert names == {"1": 4, "Head": 3, "Mill": 3}

@@ -62,7 +62,7 @@ def test_opening_runs_and_writes_nothing(model, tmp_path, monkeypatch):
         ("New Load.L phases=1 bus1=Mill.1.7 kv=7.2", "line 28: load L returns to node 7"),
         ("BusCoords Codes/LineCodes.dss", "line 28: .* has no row such as"),
         ("Reduce", "line 28: reduce changes the circuit"),
-        ("Set VoltageBases=[12.47 0.48]\nCalcV", "bus Drop is at 0.44 pu .* add 0.21"),
+        ("Set VoltageBases=[12.47 0.48]\nCalcV", '"Drop" is at 0.44 pu .* add 0.21'),
         ("Clear", "defines no circuit"),
     ],
 )
@@ -114,7 +114,7 @@ def test_solar_follows_the_sun_and_what_an_open_switch_cuts_off_is_said(case, mo
     assert street.demand(0.0, generation_pu=np.array([0.5])).p_kw.sum() == pytest.approx(-150)
     consumers = street.network.consumers
     assert (consumers.unsupplied_kw, consumers.unsupplied_homes) == (15, 5)
-    assert any("bus Pole, Drop, Homes" in note for note in street.network.notes)
+    assert any('bus "Pole", "Drop", "Homes"' in note for note in street.network.notes)
 
 
 @pytest.mark.parametrize(
