@@ -12,7 +12,9 @@ from feederfleet.agents.market.tariff import Tariff
 from feederfleet.agents.vehicles.wear import Wear
 
 # What a kWh costs in one step.
-RATES = np.dtype([(name, "f8") for name in ("spot", "mean", "uncharged", "on_import", "on_export")])
+RATES = np.dtype(
+    [(name, "f8") for name in ("spot", "unbought", "uncharged", "on_import", "on_export")]
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class StepCosts:
     wear: np.ndarray
     uncharged: np.ndarray
     unbought: np.ndarray
-    """Energy that came from elsewhere, or out of the batteries' store, at the mean price."""
+    """Energy that came from elsewhere, less the gain in stored energy, at what it would cost to
+    charge it evenly over the recorded days: with losses, and with the tariff."""
 
     @property
     def schedule(self) -> np.ndarray:
@@ -37,7 +40,7 @@ def ledger_costs(totals: Any, rates: Any) -> tuple[Any, Any, Any, Any]:
         (charged_kwh - exported_kwh) * rates["spot"],
         charged_kwh * rates["on_import"] + exported_kwh * rates["on_export"],
         totals["uncharged_kwh"] * rates["uncharged"],
-        (totals["elsewhere_kwh"] - totals["stored_change_kwh"]) * rates["mean"],
+        totals["unbought_kwh"] * rates["unbought"],
     )
 
 
@@ -50,7 +53,7 @@ class Costing:
         highest = prices.highest(prices.real_time) / KWH_PER_MWH
         self.rates = rates = np.empty(end := prices.clock.recorded.stop, RATES)
         rates["spot"] = day_ahead.repeat(steps)[:end]
-        rates["mean"] = day_ahead[prices.recorded].mean()
+        rates["unbought"] = day_ahead[prices.recorded].mean() + tariff.even_load_per_kwh()
         rates["uncharged"] = market.uncharged_penalty * highest.repeat(steps)[:end]
         rates["on_import"] = tariff.import_per_kwh[:end]
         rates["on_export"] = tariff.settings.export_per_kwh

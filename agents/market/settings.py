@@ -2,12 +2,15 @@
 
 from datetime import time
 from typing import Annotated, Literal, Self
+from unicodedata import category
 
 import numpy as np
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from feederfleet.common.settings import STRICT, ClockTime
 from feederfleet.readers.settings import Zone
+
+_LONGEST_CURRENCY = 20
 
 
 class MarketSettings(BaseModel):
@@ -15,6 +18,8 @@ class MarketSettings(BaseModel):
 
     model_config = STRICT
 
+    currency: str | None = None
+    """What to call the prices' money, such as "NOK"; nothing is converted. Unset: the file's."""
     interval_minutes: Literal[15, 30, 60] | None = None
     """Length of a market interval. Unset: that of the prices."""
     settlement: Literal["paper", "single-price"] = "paper"
@@ -30,7 +35,7 @@ class MarketSettings(BaseModel):
     uncharged_penalty: float = Field(0.5, ge=0, le=10)
     """Price of energy missing to a full battery, as a share of the day's highest price."""
     stored_value: float = Field(1, ge=0, le=2)
-    """Worth to the plan of a kWh that needn't be bought later, as a share of the mean price."""
+    """Worth to the plan of a stored kWh, as a share of its mean cost with tariff and losses."""
     imbalance_weight: float | None = Field(None, ge=0, le=1)
     """Weight in the plan of `imbalance_cost` beside `schedule_cost`. At 1 it minimises
     `total_cost`. Unset: 1 at a single price, and 0.25 under the paper's settlement."""
@@ -52,6 +57,19 @@ class MarketSettings(BaseModel):
     """Proven distance from the optimum at which a solve stops."""
     time_limit_s: float = Field(60, gt=0)
     """Time after which a solve is given up, and vehicles charge by urgency."""
+
+    @field_validator("currency")
+    @classmethod
+    def _check_currency(cls, label: str | None) -> str | None:
+        # Letters and currency signs can't be markup or a formula, wherever they are shown.
+        if label is not None and not (
+            0 < len(label := label.strip()) <= _LONGEST_CURRENCY
+            and all(c in " ." or category(c).startswith(("L", "M", "Sc")) for c in label)
+        ):
+            raise ValueError(
+                f'give up to {_LONGEST_CURRENCY} letters or currency signs, such as "NOK" or "€"'
+            )
+        return label
 
 
 class BandSettings(BaseModel):
@@ -92,6 +110,10 @@ class TariffSettings(BaseModel):
     """The monthly charge on the peak of the home fleet, and of each station; pro rata by day."""
     bands: tuple[BandSettings, ...] = Field((), max_length=300)
     """Hours with a charge of their own, each a [[tariff.bands]] table."""
+
+    def peak_per_kwh(self, month_days: np.ndarray | int) -> np.ndarray | float:
+        """The peak charge on each kWh of a load that is constant all month."""
+        return self.peak_per_kw / (24 * month_days)
 
     @model_validator(mode="after")
     def _check_bands(self) -> Self:

@@ -31,6 +31,14 @@ class Tariff:
         step_of_day = np.round(clock.hour_of_day / clock.step_h).astype(int)
         return by_step[clock.times.month - 1, clock.times.dayofweek, step_of_day]
 
+    def even_load_per_kwh(self) -> float:
+        """What a load that is constant over the recorded days pays, for its energy and its peak."""
+        recorded = self._clock.recorded
+        month_days = self._clock.times[recorded].days_in_month.to_numpy()
+        return float(
+            np.mean(self.import_per_kwh[recorded] + self.settings.peak_per_kwh(month_days))
+        )
+
     def period(self, step: int) -> slice:
         number = int(self._period_starts.searchsorted(step, side="right")) - 1
         number = min(number, len(self._period_starts) - 2)

@@ -37,7 +37,9 @@ def problem_of(view: View, slots: Slots, planned: list[PlannedStays], scenarios:
 
     efficiency = fleet["efficiency"].mean() if len(fleet) else 1.0
     uncharged_price = settings.uncharged_penalty * (highest.mean() + _usual_spike(view))
-    uncharged_price += settings.stored_value * max((day_ahead + on_import).mean(), 0) / efficiency
+    later_price = np.average(day_ahead + on_import, weights=slots.steps)
+    later_price += view.tariff.peak_per_kwh(view.time.days_in_month)
+    uncharged_price += settings.stored_value * max(later_price, 0) / efficiency
     # A higher peak serves the rest of the billing period, so this plan bears only its share.
     peak_price = view.peak_price * slots.hours / max(view.peak_until_h - view.now_h, slots.hours)
     dearest = _SHORTFALL_PRICE * scale + max(unused_price.max(), 0) + 2 * peak_price / view.step_h

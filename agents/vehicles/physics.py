@@ -160,8 +160,7 @@ def arrive(session: np.void, battery: np.void, totals: np.void) -> None:
         session["trip_kwh"], session["ready_h"] = aboard_kwh - arrived_kwh, 0.0
     session["elsewhere_kwh"] = max(session["trip_kwh"] - aboard_kwh, 0.0)
     session["arrived_kwh"] = session["stored_kwh"] = battery["stored_kwh"] = arrived_kwh
-    totals["elsewhere_kwh"] += session["elsewhere_kwh"]
-    totals["stored_change_kwh"] += arrived_kwh - aboard_kwh
+    totals["unbought_kwh"] += session["trip_kwh"] / battery["efficiency"]
 
 
 @compiled(inline=True)
@@ -193,7 +192,7 @@ def transfer(session: np.void, battery: np.void, grid_kwh: float, totals: np.voi
         totals["exported_kwh"] -= grid_kwh
     session["stored_kwh"] = battery["stored_kwh"] = after_kwh
     battery["metered_kwh"] += grid_kwh
-    totals["stored_change_kwh"] += after_kwh - before_kwh
+    totals["unbought_kwh"] -= (after_kwh - before_kwh) / efficiency
     return grid_kwh
 
 

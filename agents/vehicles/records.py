@@ -41,8 +41,8 @@ LEDGER = np.dtype(
     [
         ("charged_kwh", "f8"),
         ("exported_kwh", "f8"),
-        ("stored_change_kwh", "f8"),
-        ("elsewhere_kwh", "f8"),
+        # What chargers would draw to replace the fall in stored energy, and that from elsewhere.
+        ("unbought_kwh", "f8"),
         ("shortfall_kwh", "f8"),
         ("uncharged_kwh", "f8"),
         ("steered_servable", "i8"),  # departures that uncontrolled charging serves
