@@ -12,10 +12,19 @@ from feederfleet.errors import InputError
 from feederfleet.forecasting.prices import synthetic_prices
 from feederfleet.readers.read import Reading
 from feederfleet.readers.steps import on_steps, require_cover
+from feederfleet.readers.units import currency as currency_in
 from feederfleet.scenarios.schema import FleetSection, MarketSection
 
 _HISTORY = pd.Timedelta(days=14)
-_NEAR_THE_EURO = (None, "EUR", "USD", "GBP", "CHF")
+_NEAR_THE_EURO = {"EUR", "USD", "GBP", "CHF"}
+# Signs and words that are not one currency's code.
+_MEANINGS = {
+    "$": "USD AUD CAD NZD SGD HKD TWD MXN ARS CLP COP BRL",
+    "¥": "JPY CNY",
+    "KR": "DKK NOK SEK",
+    "EURO": "EUR",
+    "EUROS": "EUR",
+}
 
 
 def market_prices(market: MarketSection, clock: Clock, reading: Reading | None) -> MarketPrices:
@@ -52,14 +61,44 @@ def market_prices(market: MarketSection, clock: Clock, reading: Reading | None) 
 
 
 def price_notes(market: MarketSection, reading: Reading | None) -> list[str]:
-    notes = ["The prices are synthetic, at the level of eastern Denmark's in 2019-2020."]
-    factor = f"market.price_factor multiplies those prices by {market.price_factor:g}."
-    return notes * (reading is None) + [factor] * (market.price_factor != 1)
+    notes = []
+    if reading is None:
+        notes.append("The prices are synthetic, at the level of eastern Denmark's in 2019-2020.")
+        if market.currency and not _may_be_the_same(market.currency, "EUR"):
+            notes.append(f"That level is in euros, and market.currency calls it {market.currency}.")
+    if market.price_factor != 1:
+        notes.append(f"market.price_factor multiplies those prices by {market.price_factor:g}.")
+    return notes
+
+
+def currency_of(market: MarketSection, reading: Reading | None) -> str | None:
+    """What costs are labelled with: the setting, or else what the price file names, if anything."""
+    if reading is None:
+        return market.currency or "EUR"
+    named = reading.facts["currency"]
+    if market.currency and named and not _may_be_the_same(market.currency, named):
+        raise InputError(
+            f'market.currency is "{market.currency}", but the prices of {reading.name} are in '
+            f'{named}. It converts nothing: remove it, or set it to "{named}".'
+        )
+    return market.currency or named
+
+
+def _may_be_the_same(label: str, named: str) -> bool:
+    return bool(_codes(label) & _codes(named))
+
+
+def _codes(label: str) -> set[str]:
+    """The currencies that a label may stand for."""
+    code = currency_in(label) or label.upper().rstrip(".")
+    return set(_MEANINGS.get(code, code).split())
 
 
 def require_battery_price(fleet: FleetSection, currency: str | None) -> None:
     """The default price would make wear almost free in a currency of small units."""
-    if currency in _NEAR_THE_EURO or not any(g.may_export for g in fleet.resolved_groups()):
+    if currency is None or _codes(currency) <= _NEAR_THE_EURO:
+        return
+    if not any(group.may_export for group in fleet.resolved_groups()):
         return
     priced = sum(group.share for group in fleet.groups if group.battery_price_per_kwh is not None)
     if fleet.battery_price_per_kwh is None and priced < 1 - 1e-9:
