@@ -1,6 +1,7 @@
-"""What a strategy may know of stations: their usual custom, and what has happened so far."""
+"""What a strategy may know of stations: their usual arrivals, and what has happened so far."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,13 @@ from scipy.special import gammaincinv
 
 from feederfleet.agents.vehicles.itineraries import Driving
 from feederfleet.agents.vehicles.sessions import Sessions
+from feederfleet.agents.vehicles.stations.dependants import LEARNT_DAYS, Dependants
 from feederfleet.agents.vehicles.stations.operation import Stations
 from feederfleet.agents.vehicles.stations.stops import VISITOR
 from feederfleet.agents.vehicles.stations.visitors import poisson_times
 from feederfleet.forecasting.trips.stays import LEVELS
 
 _LONGEST_STAY_H = 24 * 30.0
-_LEARNT_DAYS = 14
 # How many days of its usual load a hub's own record must outweigh.
 _PRIOR_DAYS = 7
 
@@ -44,23 +45,15 @@ class StationForecasts:
         clock, beliefs = self._clock, []
         for number, swap in self._stations.swaps.items():
             stock, steps = swap.settings.batteries, clock.recorded.stop
-            # Beyond the clock's end, drivers go on coming at the mean rate.
-            expected = self._swaps[number][0] + 1e-9
-            so_far = np.append(0, expected.cumsum())
-            so_far = np.append(
-                so_far, so_far[-1] + expected.mean() / clock.step_h * _LONGEST_STAY_H
-            )
-            edges_h = np.arange(len(expected) + 1) * clock.step_h
-            edges_h = np.append(edges_h, edges_h[-1] + _LONGEST_STAY_H)
             start_h = np.append(np.zeros(stock), (np.arange(steps) + 0.5) * clock.step_h)
-            place = np.append(np.arange(stock), np.full(steps, stock - 1)) + 1
             # One place earlier, since those ahead may not all be ready when their turn comes.
-            drivers = gammaincinv(np.arange(stock + 1).clip(2)[:, None] - 1, LEVELS)[place]
-            end_h = np.interp(
-                np.interp(start_h, edges_h, so_far)[:, None] + drivers, so_far, edges_h
-            )
+            drivers = gammaincinv(np.arange(stock).clip(1)[:, None], LEVELS)
+            stay_h = [self._hours_until(number, 0, start_h[:stock], drivers)]
+            for first, end in pairwise(clock.day_starts[clock.day_starts <= steps]):
+                today_h = start_h[stock + first : stock + end]
+                stay_h.append(self._hours_until(number, first, today_h, drivers[-1]))
             required_kwh = self._sessions.batteries["minimum_kwh"][swap.bays[0]]
-            beliefs.append((start_h, end_h - start_h[:, None], np.full(len(place), required_kwh)))
+            beliefs.append((start_h, np.concatenate(stay_h), np.full(len(start_h), required_kwh)))
         return beliefs
 
     def coming_bays(
@@ -69,10 +62,12 @@ class StationForecasts:
         """The swaps of `count` futures at each station, which take the batteries in turn."""
         clock, drawn, first = self._clock, [], 0
         for number, swap in self._stations.swaps.items():
-            (expected, trip_kwh), settings = self._swaps[number], swap.settings
+            ahead = slice(step, step + round(hours / clock.step_h))
+            expected, _, trip_kwh = self._swaps(number, ahead)
+            settings = swap.settings
             in_turn = swap.bays[list(swap.stock)]
             for future in range(count):
-                at = step + poisson_times(expected[step : step + round(hours / clock.step_h)], rng)
+                at = step + poisson_times(expected, rng)
                 vehicle = np.resize(in_turn, len(at))
                 order = np.argsort(vehicle, kind="stable")
                 row = at.astype(np.int64)
@@ -104,46 +99,72 @@ class StationForecasts:
         """(steps, sites), as known at the first: the usual, scaled by how much has come lately."""
         day = 24 / self._clock.step_h
         forecast_kw = np.zeros((steps.stop - steps.start, len(self._fleet.sites.bus)))
-        past = slice(max(steps.start - round(_LEARNT_DAYS * day), 0), steps.start)
+        past = slice(max(steps.start - round(LEARNT_DAYS * day), 0), steps.start)
         for number, hub in self._stations.hubs.items():
-            usual_kw, drawn_kw = self._usual_kw[number], self._sessions.meter_kw[past, number + 1]
-            prior = usual_kw.mean() * _PRIOR_DAYS * day + 1e-9
-            power_kw = usual_kw[steps] * (drawn_kw.sum() + prior) / (usual_kw[past].sum() + prior)
+            (visitors_kw, mean_kw), dependants = self._visitors_kw[number], self._dependants[number]
+            hourly_kw = dependants.hourly_kw(steps.start) / dependants.efficiency
+            usual_kw, past_kw = (
+                visitors_kw[at] + hourly_kw[self._hour[at]] for at in (steps, past)
+            )
+            drawn_kw = self._sessions.meter_kw[past, number + 1]
+            prior = (mean_kw + hourly_kw.mean()) * _PRIOR_DAYS * day + 1e-9
+            power_kw = usual_kw * (drawn_kw.sum() + prior) / (past_kw.sum() + prior)
             column = forecast_kw[: len(power_kw), self.layout.first_site + number]
             column[:] = np.minimum(power_kw, hub.settings.limit_kw)
         return forecast_kw
 
+    def _hours_until(
+        self, station: int, step: int, start_h: np.ndarray, drivers: np.ndarray
+    ) -> np.ndarray:
+        """From each start until so many drivers are expected to have come, as known at `step`."""
+        step_h = self._clock.step_h
+        ahead = slice(step, step + round(_LONGEST_STAY_H / step_h))
+        expected, usual, _ = self._swaps(station, ahead)
+        edges_h, so_far = (step + np.arange(len(expected) + 1)) * step_h, (expected + 1e-9).cumsum()
+        # Beyond those steps, drivers go on coming at the mean rate.
+        edges_h = np.append(edges_h, edges_h[-1] + _LONGEST_STAY_H)
+        so_far = np.r_[0, so_far, so_far[-1] + (usual + 1e-9) / step_h * _LONGEST_STAY_H]
+        end_h = np.interp(np.interp(start_h, edges_h, so_far)[:, None] + drivers, so_far, edges_h)
+        return end_h - start_h[:, None]
+
+    def _swaps(self, station: int, steps: slice) -> tuple[np.ndarray, float, float]:
+        """As known at the first of these steps: the drivers expected in each, those in a mean
+        step, and the kWh that a driver has used."""
+        (visitors, usual), dependants = self._visitors[station], self._dependants[station]
+        bay = self._fleet.vehicles[self._stations.swaps[station].bays[0]]
+        driven_kwh = dependants.hourly_kw(steps.start) * self._clock.step_h
+        used_kwh = usual * self.layout.stations[station].visitors.mean_kwh * bay["efficiency"]
+        # A swap makes good at least this much of a dependant's driving.
+        swaps = driven_kwh / ((bay["min_soc"] - dependants.low_soc) * bay["battery_kwh"])
+        usual += swaps.mean()
+        expected = visitors[steps] + swaps[self._hour[steps]]
+        return expected, usual, (used_kwh + driven_kwh.mean()) / max(usual, 1e-9)
+
     @cached_property
-    def _usual_kw(self) -> dict[int, np.ndarray]:
-        """Drivers draw their energy, on the mean, half a stay after they arrive."""
-        clock, usual_kw = self._clock, {}
+    def _hour(self) -> np.ndarray:
+        return self._clock.hour_of_day.astype(np.int64)
+
+    @cached_property
+    def _dependants(self) -> dict[int, Dependants]:
+        return {n: self._stations.dependants(n) for n in self._stations.hubs | self._stations.swaps}
+
+    @cached_property
+    def _visitors(self) -> list[tuple[np.ndarray, float]]:
+        """Those that each station expects in each step, and in a mean one."""
+        expected = (each.visitors.expected(self._clock) for each in self.layout.stations)
+        return [(each, each.mean()) for each in expected]
+
+    @cached_property
+    def _visitors_kw(self) -> dict[int, tuple[np.ndarray, float]]:
+        """The same as each hub's load. A visitor draws, on the mean, half a stay after arriving."""
+        step_h, load_kw = self._clock.step_h, {}
         for number, hub in self._stations.hubs.items():
-            model, dependants = self.layout.stations[number].visitors, self._dependants(number)
+            model = self.layout.stations[number].visitors
             stay_h = model.mean_kwh / hub.settings.plug_kw
             if model.sample is not None and model.sample.stay_h is not None:
                 stay_h = model.sample.stay_h.mean()
-            grid_kwh = model.expected(clock) * model.mean_kwh
-            if len(dependants):
-                grid_kwh += self._stations.driven_kwh(number) / dependants["efficiency"].mean()
-            steps = np.arange(len(grid_kwh))
-            late = stay_h / 2 / clock.step_h
-            usual_kw[number] = np.interp(steps - late, steps, grid_kwh / clock.step_h)
-        return usual_kw
-
-    @cached_property
-    def _swaps(self) -> dict[int, tuple[np.ndarray, float]]:
-        """The drivers that each swap station expects at each step, and what each has used."""
-        swaps = {}
-        for number, swap in self._stations.swaps.items():
-            model, dependants = self.layout.stations[number].visitors, self._dependants(number)
-            bay, expected = self._fleet.vehicles[swap.bays[0]], model.expected(self._clock)
-            used_kwh = expected.sum() * model.mean_kwh * bay["efficiency"]
-            if len(dependants):  # A swap makes good at least this much of their driving.
-                swap_kwh = (bay["min_soc"] - dependants["low_soc"].mean()) * bay["battery_kwh"]
-                driven_kwh = self._stations.driven_kwh(number)
-                expected, used_kwh = expected + driven_kwh / swap_kwh, used_kwh + driven_kwh.sum()
-            swaps[number] = expected, used_kwh / max(expected.sum(), 1e-9)
-        return swaps
-
-    def _dependants(self, station: int) -> np.ndarray:
-        return self._fleet.vehicles[self._stations.dependants(station)]
+            arriving_kw = self._visitors[number][0] * model.mean_kwh / step_h
+            steps = np.arange(len(arriving_kw))
+            power_kw = np.interp(steps - stay_h / 2 / step_h, steps, arriving_kw)
+            load_kw[number] = power_kw, power_kw.mean()
+        return load_kw

@@ -9,11 +9,12 @@ from feederfleet.agents.vehicles.itineraries import Driving, Place, Visit, Visit
 from feederfleet.agents.vehicles.places import blank_sessions
 from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.agents.vehicles.stations.booking import set_charge
+from feederfleet.agents.vehicles.stations.dependants import Dependants
 from feederfleet.agents.vehicles.stations.drivers import Driver
 from feederfleet.agents.vehicles.stations.hub import Hub, hub_visitors
 from feederfleet.agents.vehicles.stations.layout import NONE, Layout
 from feederfleet.agents.vehicles.stations.parking import CarPark
-from feederfleet.agents.vehicles.stations.settings import LEAST_GAIN_SOC
+from feederfleet.agents.vehicles.stations.settings import LEAST_GAIN_SOC, StationSettings
 from feederfleet.agents.vehicles.stations.stops import Station, visitor_stops
 from feederfleet.agents.vehicles.stations.swap import SwapStation
 from feederfleet.common.streams import stream
@@ -29,9 +30,7 @@ class Stations:
         self.layout, self._driving, self._visits, self._stays = layout, driving, visits, stays
         self._seed, self._first = seed, driving.clock.recorded.start
         self._visitors = [
-            each.visitors.draw(
-                driving.clock, stream(seed, "visitors", _seed(each.settings.seed, n))
-            )
+            each.visitors.draw(driving.clock, stream(seed, "visitors", _seed(each.settings, n)))
             for n, each in enumerate(layout.stations)
         ]
         self._most_drivers = self._most_stops() if layout.stations else []
@@ -98,24 +97,11 @@ class Stations:
             itinerary = self._itinerary(number, home)
             yield Driver(self._env, sessions.step_h, number, record, battery, itinerary, public)
 
-    def dependants(self, station: int) -> np.ndarray:
-        """The vehicles that have nowhere else to charge."""
+    def dependants(self, station: int) -> Dependants:
         layout = self.layout
         users = np.flatnonzero((layout.public == station) & (layout.workplace == NONE))
-        return users[self._driving.fleet.vehicles["home_charger"][users] == 0]
-
-    def driven_kwh(self, station: int) -> np.ndarray:
-        """Its dependants' mean driving in a step, at each step's hour of the day."""
-        visits, clock, users = self._visits, self._driving.clock, self.dependants(station)
-        own = visits[np.isin(visits.vehicle, users)]
-        follows = np.flatnonzero(np.diff(own.vehicle) == 0)
-        left_h, trips = own.leave_h[follows], own[follows + 1]
-        parts = (np.arange(8) + 0.5) / 8
-        at_h = left_h[:, None] + (trips.arrive_h - left_h)[:, None] * parts
-        hour = clock.hour_of_day.astype(np.int64)
-        then = hour.take((at_h.ravel() / clock.step_h).astype(np.int64), mode="clip")
-        by_hour = np.bincount(then, trips.trip_kwh.repeat(len(parts)) / len(parts), 24)
-        return (by_hour / np.bincount(hour, minlength=24).clip(1))[hour]
+        users = users[self._driving.fleet.vehicles["home_charger"][users] == 0]
+        return Dependants(users, self._visits, self._driving)
 
     def before_movements(self, step: int) -> None:
         for car_park in self._car_parks.values():
@@ -144,5 +130,5 @@ class Stations:
         return most[1:].astype(int).tolist()
 
 
-def _seed(own: int | None, position: int) -> int:
-    return position + 1 if own is None else own
+def _seed(station: StationSettings, position: int) -> int:
+    return position + 1 if station.seed is None else station.seed

@@ -1,6 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+
+from feederfleet.scenarios.draws import draw
+from feederfleet.sim.simulation import Simulation
 
 HUB = {"plugs": 4}
 SWAP = {"kind": "swap", "batteries": 10}
@@ -182,3 +187,25 @@ def test_the_aggregator_sells_from_the_stock_and_keeps_enough_ready(play):
     s = play(station, charging__strategy="aggregator", **free_of_wear).summary
     assert s["exported_kwh"] > 200
     assert s["left_unserved"] == 0 < s["station_arrivals"]
+
+
+@pytest.mark.parametrize("station", [HUB, SWAP])
+def test_later_trips_change_no_earlier_forecast_of_a_station(prepare, station):
+    fleet = {"fleet__vehicles": 60, "fleet__home_charger": False, "step_minutes": 60}
+    inputs = prepare(station, charging__strategy="aggregator", **fleet)
+    world = draw(inputs, 1, inputs.vehicles).world()
+
+    def forecasts(factor):
+        """At each hour, with that much of the driving in trips that end after hour 30."""
+        later = world.stays.plug_in_h > world.clock.wall_h[30]
+        stays = replace(world.stays, used=world.stays.used * np.where(later, factor, 1))
+        simulation = Simulation(replace(world, stays=stays))
+        for hour in range(49):
+            view = simulation.observe()
+            if hour in (0, 24, 48):
+                coming, stay_h = view.forecast_stays(24, 1), view.departures.stay_h
+                yield np.r_[view.forecast_hub_kw(24).ravel(), coming.trip_kwh, stay_h.ravel()]
+            simulation.apply(view.charger_kw)
+
+    same = [np.array_equal(*pair) for pair in zip(forecasts(1), forecasts(3), strict=True)]
+    assert same == [True, True, False]
