@@ -1,29 +1,20 @@
-"""A scenario's stations: checked against the network and the fleet, and with their logs read."""
+"""A scenario's stations: checked against the network and the fleet."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-
-from feederfleet.agents.clock import Clock, midnight
+from feederfleet.agents.clock import Clock
 from feederfleet.agents.vehicles.settings import V2G_BATTERY_PRICE_PER_KWH, GroupSettings
 from feederfleet.agents.vehicles.stations.layout import StationInputs
-from feederfleet.agents.vehicles.stations.settings import LEAST_GAIN_SOC
-from feederfleet.agents.vehicles.stations.visitors import VisitorModel, Visitors, covered_days
-from feederfleet.common.wording import counted
+from feederfleet.agents.vehicles.stations.settings import LEAST_GAIN_SOC, StationSettings
 from feederfleet.errors import InputError
 from feederfleet.grid.networks.network import Network
-from feederfleet.grid.wording import listed
-from feederfleet.readers.read import Reading, read
+from feederfleet.readers.read import Reading
 from feederfleet.readers.settings import Source
 from feederfleet.scenarios.schema import Scenario, StationSection
+from feederfleet.scenarios.station_visitors import visitors_of
 
 MOST_VISITORS = 20_000_000
 MOST_STATION_STEPS = 50_000_000
-# With fewer days of a log before the run, the whole log says what a station expects.
-_FEWEST_EARLIER_DAYS = 14
-_HOUR = pd.Timedelta(hours=1)
 
 _READING = (*Source.model_fields, "start", "visitors")
 _FROM_A_RATE = ("daily_shape", "session_kwh", "session_spread")
@@ -56,20 +47,18 @@ def prepare_stations(
                 f'name: a station or group is already called "{station.name}". Rename it.'
             )
         names.append(station.name)
-        if station.bus not in network.buses:
-            faults.append(
-                f"bus: the network supplies no bus {station.bus}. It has "
-                f"{listed('buses', network.buses)}."
-            )
         try:
-            visitors, own_notes = _visitors(station, scenario, clock, call)
+            bus = network.bus_names.position(station.bus, "bus")
+        except InputError as error:
+            faults += error.problems
+        try:
+            visitors, own_notes = visitors_of(station, scenario, clock, call)
         except InputError as error:
             faults += [f"file: {problem}" for problem in error.problems]
         problems += [f"{key}.{fault}" for fault in faults]
         if not faults:
-            bus = int(np.flatnonzero(network.buses == station.bus)[0])
             # Workers get the settings, and have no use for the table that was read.
-            settings = station.model_copy(update={"file": None})
+            settings = station.model_copy(update={"file": None, "bus": int(network.buses[bus])})
             stations.append(StationInputs(settings, bus, users, visitors, group))
             notes += own_notes
     if not problems:
@@ -118,7 +107,7 @@ def _users(
     return tuple(n for n, group in enumerate(groups) if not _misfit(station, own, group))
 
 
-def _misfit(station: StationSection, own: GroupSettings | None, group: GroupSettings) -> str:
+def _misfit(station: StationSettings, own: GroupSettings | None, group: GroupSettings) -> str:
     """Why a group can't use a station, if it can't."""
     if own is None:
         return ""
@@ -152,7 +141,7 @@ def _misfits(
 def _stranded(groups: tuple[GroupSettings, ...], stations: list[StationInputs]) -> Iterator[str]:
     for number, group in enumerate(groups):
         if not group.home_charger and not any(number in station.users for station in stations):
-            whys = (_misfit(s.settings, s.group, group) for s in stations)  # type: ignore[arg-type]
+            whys = (_misfit(s.settings, s.group, group) for s in stations)
             why = next((f" ({why})" for why in whys if why), "")
             yield (
                 f'fleet: the group "{group.name}" has no home charger, and no station that it can '
@@ -182,60 +171,3 @@ def _unused(station: StationSection, has_users: bool) -> Iterator[str]:
     for key, why in whys.items():
         if getattr(station, key) != StationSection.model_fields[key].default:
             yield f"{key} would change nothing: {why}. Remove it."
-
-
-def _visitors(
-    station: StationSection, scenario: Scenario, clock: Clock, call: Callable[..., Reading]
-) -> tuple[VisitorModel, list[str]]:
-    if station.file is None or not station.public:
-        assumed = bool(station.arrivals_per_day) and station.daily_shape is None
-        note = f"{station.name}: The hours at which visitors come are assumed; see daily_shape."
-        return VisitorModel.of_rate(station), [note] * assumed
-    source = Source(**{key: getattr(station, key) for key in Source.model_fields})
-    reading = call(read, "trips", station.file, source, scenario.timezone)
-    table = reading.table
-    if "plug_in" not in table:
-        raise InputError(
-            f"{reading.name} is a log of trips. A station needs charging sessions, with "
-            "plug_in, plug_out and energy; name them in `columns`."
-        )
-    notes = [note for note in reading.notes if "names the vehicle" not in note]
-    if backwards := int((table["plug_out"] < table["plug_in"]).sum()):
-        table = table[table["plug_out"] >= table["plug_in"]]
-        notes.append(f"{reading.name}: Left out, ending before they begin: {backwards:,}.")
-    wall_h = (table["plug_in"].dt.tz_localize(None) - pd.Timestamp(0)) / _HOUR
-    stay_h = (table["plug_out"] - table["plug_in"]) / _HOUR
-    log = Visitors(*(each.to_numpy(float) for each in (wall_h, table["energy_kwh"], stay_h)))
-
-    shift_h = 24.0 * ((station.start or scenario.start) - scenario.start).days
-    first_h, end_h = clock.wall_h[[clock.recorded.start, clock.recorded.stop]] + shift_h
-    earlier = log[log.arrive_h < first_h]
-    if len(np.unique(earlier.arrive_h // 24)) < _FEWEST_EARLIER_DAYS:
-        earlier = log
-    model = VisitorModel.of_log(earlier, station.arrivals_per_day)
-    basis = f"{counted(len(earlier.arrive_h), 'session')} of {reading.name}"
-    basis += " before the run" * (len(earlier.arrive_h) < len(log.arrive_h))
-
-    days = np.arange(round(first_h / 24), round(end_h / 24))
-    missing = np.setdiff1d(days, covered_days((log.arrive_h // 24).astype(np.int64)))
-    mode = station.visitors
-    if mode is None:
-        scaled = station.arrivals_per_day is not None or station.seed is not None
-        mode = "drawn" if scaled or len(missing) == len(days) else "replay"
-    if mode == "drawn":
-        return model, [*notes, f"{station.name}: Its visitors are drawn from the {basis}."]
-    if len(missing) == len(days):
-        raise InputError(
-            f"{reading.name} has no sessions to replay on the run's days. It runs from "
-            f"{table['plug_in'].min():%Y-%m-%d} to {table['plug_in'].max():%Y-%m-%d}; set `start` "
-            'to a day with sessions, or visitors = "drawn".'
-        )
-    # Elapsed time, so that stays which overlap in the log do so in the run, and no others.
-    origin = midnight(station.start or scenario.start, scenario.timezone)
-    arrive_h = ((table["plug_in"] - origin) / _HOUR).to_numpy(float)
-    arrive_h = arrive_h + clock.recorded.start * clock.step_h
-    within = (arrive_h >= 0) & (arrive_h < clock.recorded.stop * clock.step_h)
-    note = f"{station.name}: Its visitors are replayed, and it expects those of the {basis}."
-    if len(missing):
-        note += f" The log doesn't cover {len(missing):,} of the run's days, which have none."
-    return replace(model, replay=replace(log, arrive_h=arrive_h)[within]), [*notes, note]

@@ -143,6 +143,7 @@ class StationResults:
             "station": settings.name,
             "kind": settings.kind,
             "bus": settings.bus,
+            "bus_name": self.world.network.name(f"bus {settings.bus}"),
             "arrivals": len(stops),
             "served": len(wait_minutes) - unserved,
             "left_unserved": unserved,

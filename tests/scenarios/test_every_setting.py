@@ -202,6 +202,7 @@ CASES = {
     "fleet.discharge_floor_soc": (0.9, EXPORTS),
     "fleet.battery_price_per_kwh": (100, {}),
     "market.price_factor": (2, {}),
+    "market.currency": ("NOK", {}),
     "market.settlement": ("single-price", STANDARD_BID),
     "market.gate_closure": (23, STANDARD_BID),
     "market.gate_timezone": ("America/Los_Angeles", STANDARD_BID),
@@ -229,7 +230,7 @@ CASES = {
 }
 # These name something that isn't there, so a refusal shows that they were looked at.
 NEVER_RUN = {"base_load.saved_model", "fleet.model.saved_model", "market.solver", *READ}
-WRITTEN = ("description", "output.format", "output.tables", "output.trace")
+WRITTEN = ("description", "market.currency", "output.format", "output.tables", "output.trace")
 # What holds on these networks already: they have no profiles, and homes of only one phase.
 TRUE_ANYWAY = {
     "grid.own_profiles": {"built-in", "balanced", "single-phase"},

@@ -23,6 +23,7 @@ class StationInputs:
     """A station, as far as no seed changes it."""
 
     settings: StationSettings
+    """With its `bus` as an index, also where the scenario gives a name."""
     bus: int
     """As a position in the network."""
     users: tuple[int, ...]

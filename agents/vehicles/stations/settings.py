@@ -24,8 +24,8 @@ class StationSettings(BaseModel):
     """Name of the station in results."""
     kind: Literal["hub", "workplace", "depot", "swap"] = "hub"
     """Who comes, and how they are served."""
-    bus: int
-    """The bus that it is connected to, on all three phases."""
+    bus: int | str
+    """The bus that it is connected to, on all three phases: its name in quotes, or its index."""
     plugs: int | None = Field(None, ge=1, le=10_000)
     """Number of plugs. A swap station's charge its batteries, and unset each battery has one."""
     charger_kw: Power | None = None
@@ -46,7 +46,7 @@ class StationSettings(BaseModel):
     session_spread: float = Field(0.6, ge=0, le=2)
     """Its standard deviation over its mean, in a gamma distribution; 1 is exponential."""
     visitors: Literal["replay", "drawn"] | None = None
-    """How `file` is used. Unset: "replay" where it covers the run's days, otherwise "drawn"."""
+    """How `file` is used. Unset: "replay" if it covers any of the run's days, otherwise "drawn"."""
     seed: int | None = Field(None, ge=0, lt=2**32)
     """Stations with the same seed draw the same visitors. Unset: its place in the list, from 1."""
     battery_kwh: float | None = Field(None, ge=1, le=2000)

@@ -12,6 +12,7 @@ LEGS = pd.DataFrame({"departure": ["2026-01-12 08:00"], "arrival": ["2026-01-12 
     ("station", "message"),
     [
         ({"plugs": 2, "bus": 99}, r"stations\[1\].bus: the network supplies no bus 99"),
+        ({"plugs": 2, "bus": "nod 7"}, r'stations\[1\].bus: .* Did you mean "node 7"'),
         ({"plugs": 0}, r"stations\[1\].plugs: 0 won't do"),
         ({}, "has no plugs"),
         ({"plugs": 2, "file": "nowhere.csv"}, "stations.1.file: there is no file"),
@@ -83,11 +84,12 @@ def test_every_setting_has_a_case():
 
 def test_a_stored_scenario_repeats_its_run_and_a_sweep_sizes_the_station(prepare, log, tmp_path):
     sessions = log([24 + hour / 4 for hour in range(40)], [0.6] * 40, 30.0)
-    station = {"name": "=1+1", "plugs": 1, "file": sessions, "start": "2026-01-13"}
+    station = {"name": "=1+1", "bus": "Node 2", "plugs": 1, "file": sessions, "start": "2026-01-13"}
     scenario = prepare(station, days=1, output__format="csv").scenario
     result = feederfleet.run(scenario, out=tmp_path / "run")
     assert "=1+1 served" in result.verdict[0]
-    assert result.stations["arrivals"].tolist() == [40]
+    assert result.stations[["bus", "bus_name", "arrivals"]].values.tolist() == [[1, "node 2", 40]]
+    assert any("flatters any forecast of its load" in note for note in result.notes)
     assert set(result.sessions["station"]) == set(result.station_steps["station"]) == {"=1+1"}
     assert result.buses.query("bus == 1")["ev_kw"].max() == pytest.approx(50)
     stored = feederfleet.Scenario.load(tmp_path / "run" / "scenario.toml")
