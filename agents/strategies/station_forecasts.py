@@ -11,6 +11,7 @@ from feederfleet.agents.vehicles.itineraries import Driving
 from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.agents.vehicles.stations.dependants import LEARNT_DAYS, Dependants
 from feederfleet.agents.vehicles.stations.operation import Stations
+from feederfleet.agents.vehicles.stations.settings import LEAST_GAIN_SOC
 from feederfleet.agents.vehicles.stations.stops import VISITOR
 from feederfleet.agents.vehicles.stations.visitors import poisson_times
 from feederfleet.forecasting.trips.stays import LEVELS
@@ -103,9 +104,8 @@ class StationForecasts:
         for number, hub in self._stations.hubs.items():
             (visitors_kw, mean_kw), dependants = self._visitors_kw[number], self._dependants[number]
             hourly_kw = dependants.hourly_kw(steps.start) / dependants.efficiency
-            usual_kw, past_kw = (
-                visitors_kw[at] + hourly_kw[self._hour[at]] for at in (steps, past)
-            )
+            usual_kw = visitors_kw[steps] + hourly_kw[self._hour[steps]]
+            past_kw = visitors_kw[past] + hourly_kw[self._hour[past]]
             drawn_kw = self._sessions.meter_kw[past, number + 1]
             prior = (mean_kw + hourly_kw.mean()) * _PRIOR_DAYS * day + 1e-9
             power_kw = usual_kw * (drawn_kw.sum() + prior) / (past_kw.sum() + prior)
@@ -135,7 +135,8 @@ class StationForecasts:
         driven_kwh = dependants.hourly_kw(steps.start) * self._clock.step_h
         used_kwh = usual * self.layout.stations[station].visitors.mean_kwh * bay["efficiency"]
         # A swap makes good at least this much of a dependant's driving.
-        swaps = driven_kwh / ((bay["min_soc"] - dependants.low_soc) * bay["battery_kwh"])
+        gain_soc = max(bay["min_soc"] - dependants.low_soc, LEAST_GAIN_SOC)
+        swaps = driven_kwh / (gain_soc * bay["battery_kwh"])
         usual += swaps.mean()
         expected = visitors[steps] + swaps[self._hour[steps]]
         return expected, usual, (used_kwh + driven_kwh.mean()) / max(usual, 1e-9)
