@@ -1,6 +1,6 @@
 """Refusing the settings that could change nothing in a scenario.
 
-A strategy's own settings are not among them, since one scenario serves several strategies.
+A strategy's own settings are not among them; see `unread.py`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,7 +21,6 @@ Unused = tuple[str, Iterable[str], str]
 
 
 def refuse_unused(scenario: Scenario, network: Network, files: Files) -> None:
-    """A key at its default is never refused: a result's scenario spells out every one."""
     values, problems = tree(scenario, defaults=True), {}
     for section, keys, why in (
         *_base_load(scenario, network, files),
@@ -31,11 +30,16 @@ def refuse_unused(scenario: Scenario, network: Network, files: Files) -> None:
         *_market(scenario, files),
     ):
         for key in (f"{section}.{key}" for key in keys):
-            value, default = value_at(values, key), value_at(_defaults(), key)
-            if key not in problems and value is not None and (default is None or value != default):
+            if key not in problems and is_set(values, key):
                 problems[key] = f"{key} would change nothing: {why}."
     if problems:
         raise InputError(*problems.values())
+
+
+def is_set(values: Tree, key: str) -> bool:
+    """Whether it is away from its default. A result's scenario spells out every default."""
+    value, default = value_at(values, key), value_at(_defaults(), key)
+    return value is not None and (default is None or value != default)
 
 
 @cache
@@ -77,7 +81,7 @@ def _base_load(scenario: Scenario, network: Network, files: Files) -> Iterator[U
 
 def _grid(scenario: Scenario, network: Network) -> Iterator[Unused]:
     consumers, solar = network.consumers, scenario.grid.solar
-    # Release 0.1.0 wrote its default of 1.94 into every result's scenario.
+    # Stored results of format 1 have HOME_KW in their scenario, whether it was set or not.
     if not consumers.homes_estimated and scenario.grid.home_kw != HOME_KW:
         yield "grid", ["home_kw"], "a column of the network counts its homes. Remove it"
     if not consumers.loads.follows(NON_RESIDENTIAL):
