@@ -39,7 +39,7 @@ class Diversity:
     def note(self) -> str:
         return (
             f"{counted(len(self.homes), 'load')} of up to {FEW_HOMES} homes stray from their "
-            "smooth curve at random, as real homes do, and keep their sum. "
+            "smooth curve at random, at times above their rated power, and keep their sum. "
             "base_load.diversity = false turns that off."
         )
 

@@ -31,10 +31,12 @@ def metering_of(network: Network, files: Files) -> Metering | None:
 def diversity_in(
     scenario: Scenario, network: Network, metering: Metering | None
 ) -> Diversity | None:
+    """Unless asked, a load with its own profile draws just what the model says of it."""
     wanted, consumers = scenario.base_load.diversity, network.consumers
     if wanted is False or (wanted is None and _built_in(scenario)):
         return None
-    diversity = diversity_of(consumers, metering.unmetered if metering else consumers.load_table)
+    loads = metering.unmetered if metering else consumers.load_table
+    diversity = diversity_of(consumers, loads if wanted else loads[loads.p_shape == HOMES])
     if wanted and diversity is None:
         raise InputError(
             "base_load.diversity would change nothing: it takes two loads without a meter, of "

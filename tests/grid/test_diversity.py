@@ -56,14 +56,16 @@ def test_the_total_and_large_loads_stay_and_a_slice_equals_the_whole(measured):
     assert not np.allclose(demand_kw(network, slice(500), 2, **options), kw)
 
 
-def test_a_shared_smooth_profile_gets_diversity_and_a_households_own_does_not():
+def test_own_profiles_get_diversity_only_if_asked_and_if_shared_and_smooth():
     net, rng = street([1] * 5), np.random.default_rng(0)
     net.load["profile"] = ["class", "class", "spiky", "spiky", "single"]
     year = pd.date_range("2016", "2017", freq="h", inclusive="left").strftime("%d.%m.%Y %H:%M")
     shapes = {"class_pload": 0.5, "spiky_pload": rng.random(len(year)) ** 9, "single_pload": 0.5}
     net["profiles"] = {"load": pd.DataFrame({"time": year, **shapes})}
-    consumers = open_network(GridSettings(network=net)).consumers
-    assert diversity_of(consumers, consumers.load_table).position.tolist() == [1, 2]
+    network = open_network(GridSettings(network=net))
+    assert diversity_in(Scenario(grid={"network": net}), network, None) is None
+    asked = Scenario(grid={"network": net}, base_load={"diversity": True})
+    assert diversity_in(asked, network, None).position.tolist() == [1, 2]
 
 
 def test_only_the_built_in_feeders_are_smooth_by_default():
