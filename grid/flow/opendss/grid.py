@@ -186,8 +186,7 @@ class OpenDssGrid(Grid):
         settings = np.empty(drawn.position.shape, object)
         devices = np.empty(drawn.position.shape, object)
         for at, control in enumerate(self.network.controls):
-            kind, _, name = control.device.partition(".")
-            devices[:, at] = f"{kind.capitalize()}.{self.network.script.name(kind, name)}"
+            devices[:, at] = self.network.script.label(control.device)
             positions, which = np.unique(drawn.position[:, at], return_inverse=True)
             settings[:, at] = np.array([control.setting(each) for each in positions], object)[which]
         return {"element": devices, "position": drawn.position, "setting": settings}
@@ -198,7 +197,7 @@ def opendss_grid(network: OpenDssNetwork, settings: GridSettings) -> OpenDssGrid
         raise InputError('grid.power_flow: an OpenDSS model is solved by phase. Remove "balanced".')
     devices = [control.device for control in network.controls]
     unmodelled = [
-        control.label
+        network.script.label(control.label)
         for control in network.controls
         if not control.modelled or devices.count(control.device) > 1
     ]

@@ -66,7 +66,7 @@ class Drawn(NamedTuple):
     load_kva: np.ndarray  # the part that follows voltage; no rows if none does
     ev_kw: np.ndarray  # (steps, sites)
     hour: np.ndarray
-    position: np.ndarray  # (steps, controls): where they start, then where they rest
+    position: np.ndarray  # (steps, controls): as saved on the way in, and at rest on the way out
 
 
 @kernel

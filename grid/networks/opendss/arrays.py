@@ -23,6 +23,8 @@ def inline_array(word: Word, find: Finder) -> Word:
     options = {spelled_out(each.name, ("column", "header")): each.value for each in rest}
     path, column = find(source.value), options.get("column", "1")
     table = numbers(path, _KINDS[kind], options.get("header", "").lower().startswith(("y", "t")))
+    if "column" not in options:
+        _refuse_decimal_commas(table, path)
     return _array(word.name, table, int(column) - 1 if column.isdecimal() else -1, path)
 
 
@@ -33,7 +35,19 @@ def inline_file(kind: str, word: Word, timed: bool, find: Finder) -> list[Word]:
     table = numbers(path, FILE_PROPERTIES[word.name])
     if FILE_PROPERTIES[word.name] != "text":
         table = table[: len(table) // len(names) * len(names)].reshape(-1, len(names))
+    if len(names) == 1:
+        _refuse_decimal_commas(table, path)
     return [_array(name, table, column, path) for column, name in enumerate(names)]
+
+
+def _refuse_decimal_commas(table: np.ndarray, path: Path) -> None:
+    """Where one column is expected. OpenDSS would take "0,75" for 0."""
+    whole = not (table > np.floor(table)).any()
+    if table.shape[1] == 2 and whole and np.isfinite(table[:, 1]).any():
+        raise InputError(
+            f"{path.name} has decimal commas, or a second column of whole numbers. Write points, "
+            "or pick the column, as in `(file=shape.csv, column=1)`."
+        )
 
 
 def _array(name: str, table: np.ndarray, column: int, path: Path) -> Word:
@@ -41,6 +55,6 @@ def _array(name: str, table: np.ndarray, column: int, path: Path) -> Word:
         raise InputError(f"{path.name} has no numbers in column {column + 1}.")
     if not (finite := np.isfinite(table[:, column])).all():
         raise InputError(
-            f"row {finite.argmin() + 1} of {path.name} has no number in column {column + 1}."
+            f"data row {finite.argmin() + 1} of {path.name} has no number in column {column + 1}."
         )
     return Word(name, " ".join(map(repr, table[:, column].tolist())), "[")

@@ -53,8 +53,11 @@ def run(dss: Any, *commands: Command) -> None:
             dss.Text.Command(text)
         except dss.DSSException as error:
             if text != SOLVE:  # controls that hunt are left where they stop, as in a script
-                said = " ".join(str(error.args[-1]).split())[:300]
-                raise InputError(f"{place}: OpenDSS says: {said}") from None
+                raise InputError(f"{place}: OpenDSS says: {message_of(error)}") from None
+
+
+def message_of(error: Exception) -> str:
+    return " ".join(str(error.args[-1]).split())[:300]
 
 
 @cache

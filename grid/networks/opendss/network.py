@@ -124,10 +124,8 @@ class OpenDssNetwork(Network):
                 dss.Circuit.SetActiveElement(label)
                 value = dss.Properties.Value
                 if table == "line":
-                    length, amps = (
-                        float(value("length")) / factor,
-                        float(value("normamps")) * factor,
-                    )
+                    length = float(value("length")) / factor
+                    amps = float(value("normamps")) * factor
                     commands.append(f'Edit "{label}" length={length} normamps={amps}')
                 else:
                     kvas = [factor * float(kva) for kva in value("kvas")[1:].split(",")[:-1]]
@@ -149,7 +147,7 @@ def open_opendss(script: Script, settings: GridSettings) -> OpenDssNetwork:
             sources_pu = [float(dss.Properties.Value("pu")) for _ in each(dss, "vsource")]
             circuit = read_circuit(dss)
         except dss.DSSException as error:
-            said = " ".join(str(error.args[-1]).split())[:300]
+            said = engine.message_of(error)
             raise InputError(f"grid.network: OpenDSS can't solve it unloaded: {said}") from None
     buses = np.flatnonzero(circuit.phase_nodes.any(axis=0))
     notes = _check_bases(circuit, script)

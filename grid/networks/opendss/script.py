@@ -31,6 +31,11 @@ class Script:
     def name(self, kind: str, name: str) -> str:
         return self.spelling.get(f"{kind}.{name}", name)
 
+    def label(self, element: str) -> str:
+        """Such as "Transformer.Elm", for OpenDSS's "transformer.elm"."""
+        kind, _, name = element.partition(".")
+        return f"{kind.capitalize()}.{self.name(kind, name)}"
+
     def at(self, kind: str, name: str) -> str:
         """An element and where it is defined, to begin a message."""
         return (

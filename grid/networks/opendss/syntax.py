@@ -118,6 +118,11 @@ def numbers(path: Path, kind: str, header: bool = False) -> np.ndarray:
         return np.frombuffer(data, f"<f{size}", len(data) // size).astype(float)[:, None]
     rows = [re.split(r"[\s,]+", line.strip(" \t,")) for line in lines(path)]
     rows = [row for row in rows if row != [""]][header:]
+    if rows and ";" in "".join(rows[0]):
+        raise InputError(
+            f"{path.name} has semicolons between its columns. OpenDSS takes commas there, and a "
+            "point in decimals."
+        )
     table = np.full((len(rows), max(map(len, rows), default=1)), np.nan)
     for at, row in enumerate(rows):
         table[at, : len(row)] = [_number(cell) for cell in row]

@@ -56,7 +56,7 @@ def test_opening_runs_and_writes_nothing(model, tmp_path, monkeypatch):
         ("New Line.X bus1=Mill linecode=None4", "line 28: OpenDSS says: .*None4"),
         ("Redirect Loads.dss", 'line 28: there is no file "Loads.dss"'),
         ("Redirect master.dss", "line 28: Master.dss redirects to itself"),
-        ("New LoadShape.S mult=(file=places.csv)", "line 28: row 1 of Places.csv has no number"),
+        ("New LoadShape.S mult=(file=places.csv)", "line 28: data row 1 of Places.csv has no"),
         ("New Isource.I bus1=Mill", 'line 28: elements of the class "isource" are not modelled'),
         ("New Load.L bus1=Mill kw=@much", "line 28: the variable @much is not set"),
         ("New Load.L phases=1 bus1=Mill.1.7 kv=7.2", "line 28: load L returns to node 7"),
@@ -84,6 +84,21 @@ def test_comments_variables_and_other_encodings_read_as_in_opendss(model):
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode("cp1252"))
     loads = opened(path).consumers.load_table.set_index("name")
     assert loads.p_kw[["Ovens", "Süd"]].tolist() == [20, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("source", "text", "message"),
+    [
+        ("mult=(file=day.csv)", "0,25\n1\n", "decimal commas"),
+        ("csvfile=day.csv", "0,25\n0,75\n", "decimal commas"),
+        ("mult=(file=day.csv, col=2)", "1;0,25\n2;0,75\n", "semicolons"),
+    ],
+)
+def test_a_shape_with_decimal_commas_is_refused_and_not_misread(model, source, text, message):
+    path = model(f"New LoadShape.Day npts=2 interval=12 {source}")
+    path.with_name("day.csv").write_text(text)
+    with pytest.raises(InputError, match=f"line 28: day.csv has {message}"):
+        opened(path)
 
 
 def test_loads_follow_their_own_shapes_unless_told_not_to(case, model):
