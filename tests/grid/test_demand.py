@@ -40,12 +40,12 @@ def test_non_residential_loads_keep_local_office_hours(case):
 
 
 def test_measured_load_replaces_its_bus_at_the_same_power_factor(feeder):
-    metering = metering_at(feeder.network.consumers, bus_points(feeder.network, [4]))
+    metering = metering_at(feeder.network.consumers, bus_points(feeder.network, ["bus_4"]))
     base = feeder.demand(1.0, metering=metering, added=[Placed(metering.per_kw, np.array([[31]]))])
     assert base.p_kw[0, 3:6] == pytest.approx([15.5, 31, 15.5])
     assert base.q_kvar[0, 4] == pytest.approx(2 * base.q_kvar[0, 3])
-    with pytest.raises(InputError, match="bus 40"):
-        bus_points(feeder.network, [40])
+    with pytest.raises(InputError, match="column bus_40: the network supplies no bus"):
+        bus_points(feeder.network, ["bus_40"])
 
 
 def test_generators_and_storage_are_off_without_a_profile(case, net):
