@@ -37,7 +37,7 @@ class RecordedRun(Simulation):
         world = self._draws.world(forecasting=forecasting)
         self._writer = TableWriter(folder, scenario.output.format)
         self._tables = Recorder(world, scenario.output, self._writer)
-        super().__init__(world, processes, self._tables)
+        super().__init__(world, processes, self._tables, traced=scenario.output.trace)
 
     def write(self, replaces: Path | None = None, progress: Progress | None = None) -> Outcome:
         """Play what is left, and write the rest. `replaces` is the folder whose place this one
@@ -47,7 +47,8 @@ class RecordedRun(Simulation):
             self.play(progress)
             outcome = self.outcome()
             error_pu = outcome.monitor.worst.referee(inputs.grid)
-            self._tables.finish(outcome.opening.batteries)
+            self._tables.finish()
+            writer.add("traces", self._traces.table(outcome.opening.batteries))
             if "sessions" in scenario.output.tables:
                 writer.add("sessions", outcome.sessions())
             writer.add("market", outcome.market_table())

@@ -9,6 +9,7 @@ from feederfleet.agents.strategies.exporters import fullest_first
 from feederfleet.agents.strategies.trip_forecasts import TripForecasts
 from feederfleet.agents.strategies.urgency import Queue, by_urgency
 from feederfleet.agents.vehicles.sessions import Sessions
+from feederfleet.grid.limits.curtailment import Requests
 from feederfleet.sim.caps import Cap, share_out
 from feederfleet.sim.feeder import Feeder
 from feederfleet.sim.hubs import Hubs
@@ -55,16 +56,18 @@ class Granting:
         self.last_curtailed = step
         (rows, requests), granted_kw = self.requests(step, asked_kw), np.zeros(len(asked_kw))
         if hubs.numbers:  # Their power is a floor.
-            requests = [*map(np.append, (hubs.site, *[hubs.power_kw] * 3), requests)]
-        granted_kw[rows] = curtailer.curtail(at, *requests)[len(hubs.numbers) :]
+            requests = Requests(*map(np.append, (hubs.site, *[hubs.power_kw] * 3), requests))
+        granted_kw[rows] = curtailer.curtail(at, requests)[len(hubs.numbers) :]
         return granted_kw
 
-    def requests(self, step: int, asked_kw: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    def requests(self, step: int, asked_kw: np.ndarray) -> tuple[np.ndarray, Requests]:
         """The rows that ask for power, most urgent first, and what a curtailer takes of them."""
         queue = self._queue(step, asked_kw)
         if asked_kw.min(initial=0) < 0:
             queue = Queue(*map(np.append, queue, self._queue(step, asked_kw, -1)))
-        return queue.row, [queue.site, asked_kw[queue.row], queue.floor_kw, queue.minimum_kw]
+        return queue.row, Requests(
+            queue.site, asked_kw[queue.row], queue.floor_kw, queue.minimum_kw
+        )
 
     def _within_cap(
         self, step: int, asked_kw: np.ndarray, cap: Cap, direction: int, limit_kw: float

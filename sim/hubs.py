@@ -6,6 +6,7 @@ import numpy as np
 
 from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.agents.vehicles.stations.operation import Stations
+from feederfleet.grid.limits.curtailment import Requests
 from feederfleet.sim.caps import Cap
 from feederfleet.sim.feeder import Feeder
 
@@ -52,4 +53,4 @@ class Hubs:
         if curtailer.allows(at, asked_kw):
             return wanted_kw
         sites, no_minimum = np.arange(len(asked_kw)), np.zeros(len(asked_kw))
-        return float(curtailer.curtail(at, sites, asked_kw, floor_kw, no_minimum)[site])
+        return float(curtailer.curtail(at, Requests(sites, asked_kw, floor_kw, no_minimum))[site])

@@ -42,13 +42,14 @@ class StoredResult:
         extend_clock_changes(str(self.summary.get("timezone", "UTC")))
         self._written = self._version()
         self._tables: dict[str, pd.DataFrame] = {}
+        self._held: dict[str, tuple[Path, bytes]] = {}
 
     def hold_small_tables(self) -> Self:
-        """Read them now, so that they outlive a later run into the same folder."""
+        """Keep their bytes, so that they outlive a later run into the same folder."""
         for name, attribute in inspect.getmembers(type(self)):
             path = table_path(self.folder, name) if isinstance(attribute, Table) else None
             if path and path.stat().st_size <= _SMALL_TABLE_BYTES:
-                self.table(name)
+                self._held[name] = path, path.read_bytes()
         return self
 
     @property
@@ -63,11 +64,11 @@ class StoredResult:
 
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
-            path = table_path(self.path(), name)
+            path, held = self._held.pop(name, None) or (table_path(self.path(), name), None)
             if path is None:
                 why = "it has no stations" if name.startswith("station") else "see output.tables"
                 raise InputError(f'This result has no table "{name}"; {why}.')
-            table = read_table(path, self.summary.get("timezone", "UTC"))
+            table = read_table(path, self.summary.get("timezone", "UTC"), held)
             self._tables[name] = migrated(table, self.summary["format"], TABLE_MIGRATIONS, path)
         return self._tables[name]
 

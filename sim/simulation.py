@@ -1,9 +1,7 @@
 """The simulation's loop: run to the next decision, take it, and settle the step."""
 
-import gc
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable
 from datetime import datetime
 from functools import partial
 from types import GeneratorType
@@ -35,6 +33,7 @@ from feederfleet.grid.flow.solution import Flow
 from feederfleet.sim.caps import Cap
 from feederfleet.sim.events import capping
 from feederfleet.sim.feeder import Feeder, Span
+from feederfleet.sim.garbage import rare_collections
 from feederfleet.sim.granting import Granting
 from feederfleet.sim.hubs import Hubs
 from feederfleet.sim.monitor import Monitor
@@ -44,6 +43,7 @@ from feederfleet.sim.session_table import Opening
 from feederfleet.sim.skipping import Skipping
 from feederfleet.sim.station_tables import StationResults
 from feederfleet.sim.step import Step
+from feederfleet.sim.traces import Traces
 from feederfleet.sim.world import World
 
 Process = Callable[[Any], Generator[simpy.Event, Any, Any]]
@@ -62,9 +62,10 @@ class Simulation:
         processes: Iterable[Process] = (),
         recorder: Recorder | None = None,
         watch: Watch | None = None,
+        traced: Iterable[int] = (),
     ) -> None:
         self._world, self._recorder, processes = world, recorder, list(processes)
-        self._watch = watch
+        self._watch, self._traces = watch, Traces(world, traced)
         clock, charging, foresight = world.clock, world.charging, world.market.foresight
         self.strategy = new_strategy(charging, world.market)
         """The scenario's strategy, as this run has used it."""
@@ -160,8 +161,7 @@ class Simulation:
         self._account.meter(step, sessions.deliver(step, asked_kw, granted_kw, site_kw))
         if self._hubs.numbers:
             site_kw[self._hubs.site] = self._hubs.power_kw
-        if self._recorder and step >= self._world.clock.recorded.start:
-            self._recorder.trace(step, sessions.batteries)
+        self._traces.add(step, sessions.batteries)
         self._move_on(1)
         return Step(step, by_vehicle_kw, span, sessions.ledger, self._costing)
 
@@ -169,7 +169,7 @@ class Simulation:
         """Let the scenario's strategy take all the decisions that are left."""
         label = f"Simulating {strategy_name(self._world.charging.strategy)}"
         skipping = self._skipping()
-        with _rare_collections():
+        with rare_collections():
             while not self.done:
                 if skipping and (steps := skipping.take(self._step, self._granting.last_curtailed)):
                     self._move_on(steps)
@@ -248,9 +248,7 @@ class Simulation:
         curtailed = is_curtailed(strategy, world.charging)
         if curtailed and not world.grid.batch:  # A wrong guess would cost many slow power flows.
             return None
-        return Skipping(
-            share, self._sessions, self._account, self._feeder, self._recorder, curtailed
-        )
+        return Skipping(share, self._sessions, self._account, self._feeder, self._traces, curtailed)
 
     def _move_on(self, steps: int) -> None:
         """Power flow waits until its span is complete, to be solved as a batch."""
@@ -262,7 +260,7 @@ class Simulation:
         if step >= first:
             flow, violated = self._monitor.check(span, span.site_kw)
             if self._recorder:
-                self._recorder.add(span, span.site_kw, flow, violated)
+                self._recorder.add(span, flow, violated)
             if self._watch:
                 self._watch(span, span.site_kw, flow)
         elif self._step == first:
@@ -274,14 +272,3 @@ def simulate(world: World) -> Outcome:
     simulation = Simulation(world)
     simulation.play()
     return simulation.outcome()
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Collect garbage rarely: each pass would walk every vehicle's process and free none."""
-    threshold = gc.get_threshold()
-    gc.set_threshold(1_000_000, *threshold[1:])
-    try:
-        yield
-    finally:
-        gc.set_threshold(*threshold)

@@ -6,7 +6,7 @@ from feederfleet.agents.market.settlement import Account
 from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.agents.vehicles.timetable import Stretch
 from feederfleet.sim.feeder import Feeder
-from feederfleet.sim.recorder import Recorder
+from feederfleet.sim.traces import Traces
 
 # Vehicles times steps in a stretch: small enough for progress and Ctrl-C to be prompt.
 _MOST_CELLS = 2_000_000
@@ -24,12 +24,12 @@ class Skipping:
         sessions: Sessions,
         account: Account,
         feeder: Feeder,
-        recorder: Recorder | None,
+        traces: Traces,
         curtailed: bool,
     ) -> None:
         """`share` is that of each charger's rating which is asked for at each step."""
         self._share, self._sessions, self._account = share, sessions, account
-        self._feeder, self._recorder, self._curtailed = feeder, recorder, curtailed
+        self._feeder, self._traces, self._curtailed = feeder, traces, curtailed
         self._longest = max(_MOST_CELLS // max(len(sessions.batteries), 1), 1)
 
     def take(self, step: int, last_curtailed: int) -> int:
@@ -57,8 +57,6 @@ class Skipping:
     def _run(self, steps: slice) -> np.ndarray:
         span = self._feeder.span
         site_kw = span.site_kw[steps.start - span.steps.start : steps.stop - span.steps.start]
-        traced, trace = np.empty(0, np.int64), np.empty((0, 0), self._sessions.batteries.dtype)
-        if self._recorder and steps.start >= span.world.clock.recorded.start:
-            traced, trace = self._recorder.traces(steps)
+        traced, trace = self._traces.vehicles, self._traces.batteries[steps]
         self._sessions.run(Stretch(steps.start, self._share[steps], site_kw, traced, trace))
         return site_kw

@@ -4,6 +4,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Self
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -59,9 +60,17 @@ class TableWriter:
     def _open(self, path: Path, schema: pa.Schema) -> pq.ParquetWriter | pacsv.CSVWriter:
         if self._format == "csv":
             return pacsv.CSVWriter(str(path), schema)
-        # Readings hardly repeat, so building dictionaries of them only costs time.
-        repeating = [field.name for field in schema if not pa.types.is_floating(field.type)]
-        return pq.ParquetWriter(path, schema, use_dictionary=repeating)
+        # Readings hardly repeat and aren't searched, so they need no dictionaries or ranges.
+        keys = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        return pq.ParquetWriter(path, schema, use_dictionary=keys, write_statistics=keys)
+
+
+def long_table(
+    times: pd.DatetimeIndex, key: str, indices: np.ndarray, columns: dict[str, np.ndarray]
+) -> pa.Table:
+    """(steps, elements) arrays as a table with a row for each step and element."""
+    keys = {"time": times.repeat(len(indices)), key: np.tile(indices, len(times))}
+    return pa.table(keys | {name: values.ravel() for name, values in columns.items()})
 
 
 def table_path(folder: Path, name: str) -> Path | None:
@@ -69,13 +78,15 @@ def table_path(folder: Path, name: str) -> Path | None:
     return next((path for path in paths if path.exists()), None)
 
 
-def read_table(path: Path, timezone: str = "UTC") -> pd.DataFrame:
-    """A table as it was written. CSV keeps times as offsets, so it needs their zone."""
+def read_table(path: Path, timezone: str = "UTC", held: bytes | None = None) -> pd.DataFrame:
+    """A table as it was written, from the bytes that its file `held` if they are given. CSV keeps
+    times as offsets, so it needs their zone."""
+    source = path if held is None else pa.BufferReader(held)
     if path.suffix == ".parquet":
-        return pd.read_parquet(path)
+        return pd.read_parquet(source)
     types = dict.fromkeys(_TIME_COLUMNS, pa.timestamp("ns", timezone))
     types |= dict.fromkeys(_TEXT_COLUMNS, pa.string())
-    table = pacsv.read_csv(path, convert_options=pacsv.ConvertOptions(column_types=types))
+    table = pacsv.read_csv(source, convert_options=pacsv.ConvertOptions(column_types=types))
     columns = [_from_csv(column) for column in table.columns]
     return pa.table(columns, table.column_names).to_pandas()
 

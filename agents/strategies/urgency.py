@@ -28,20 +28,11 @@ def by_urgency(
 ) -> Queue:
     """Priority charging goes first, then vehicles below their minimum, then the rest; within each
     class, the one with the least time to spare."""
-    rows = np.flatnonzero(asked_kw > 0)
+    rows = (asked_kw > 0).nonzero()[0]
     asking = sessions.touching[rows]
-    queue = Queue(rows, np.empty_like(rows), asked_kw[rows], np.empty(len(rows)))
-    laxity_h = _weigh(
-        (sessions.records, sessions.batteries, vehicles),
-        asking,
-        trips.required_kwh(asking),
-        trips.deadline_h(asking),
-        step * sessions.step_h,
-        sessions.step_h,
-        queue,
-    )
-    order = np.argsort(laxity_h, kind="stable")
-    return Queue(*(column[order] for column in queue))
+    records = sessions.records, sessions.batteries, vehicles
+    beliefs = trips.required_kwh(asking), trips.deadline_h(asking)
+    return Queue(*_queue(records, rows, asking, asked_kw, *beliefs, step, sessions.step_h))
 
 
 @compiled(inline=True)
@@ -58,26 +49,27 @@ def ranked_laxity_h(
 
 
 @compiled
-def _weigh(
+def _queue(
     records: tuple[np.ndarray, np.ndarray, np.ndarray],
+    rows: np.ndarray,
     asking: np.ndarray,
+    asked_kw: np.ndarray,
     required_kwh: np.ndarray,
     deadline_h: np.ndarray,
-    now_h: float,
+    step: int,
     step_h: float,
-    queue: Queue,
-) -> np.ndarray:
-    """Each session's laxity. Fills in the queue, whose floors come in as the asked powers."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The columns of a `Queue`, for the sessions `asking` in these rows."""
     sessions, batteries, vehicles = records
-    laxity_h = np.empty(len(asking))
+    site, floor_kw, minimum_kw = np.empty_like(rows), asked_kw[rows], asked_kw[rows]
+    laxity_h, now_h = np.empty(len(rows)), step * step_h
     for i, index in enumerate(asking):
         session = sessions[index]
         battery = batteries[session["battery"]]
         laxity_h[i] = ranked_laxity_h(session, battery, required_kwh[i], deadline_h[i] - now_h)
-        queue.site[i] = session["site"]
-        asked_kw, share = queue.floor_kw[i], plugged_h(session, now_h, step_h) / step_h
-        queue.minimum_kw[i] = min(session["minimum_kw"] * share, asked_kw)
+        site[i], share = session["site"], plugged_h(session, now_h, step_h) / step_h
+        minimum_kw[i] = min(session["minimum_kw"] * share, minimum_kw[i])
         if session["product"] != OPTED_OUT:
-            floor_kw = vehicles[session["vehicle"]]["dimming_floor_kw"]
-            queue.floor_kw[i] = min(floor_kw * share, asked_kw)
-    return laxity_h
+            floor_kw[i] = min(vehicles[session["vehicle"]]["dimming_floor_kw"] * share, floor_kw[i])
+    order = np.argsort(laxity_h, kind="mergesort")
+    return rows[order], site[order], floor_kw[order], minimum_kw[order]

@@ -9,6 +9,7 @@ from feederfleet.common.progress import Progress
 from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.running import RecordedRun
 from feederfleet.scenarios.schema import Scenario
+from feederfleet.sim.garbage import rare_collections
 from feederfleet.sim.simulation import Process
 
 ScenarioLike = Scenario | str | Path | None
@@ -34,7 +35,7 @@ def run(
     chosen = as_scenario(scenario)
     replaces = None if out is None else Path(out)
     strategies = []
-    with progress_bars(progress) as show:
+    with rare_collections(), progress_bars(progress) as show:
 
         def fill(folder: Path) -> None:
             preparer = Preparer(show)

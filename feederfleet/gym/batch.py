@@ -118,14 +118,14 @@ class Batch:
         # It judges each phase apart, so it may object where the worst phase is no worse.
         if by_vehicles or not curtailer.allows(row, lanes.site_kw[lane, :sites]):
             rows, requests = granting.requests(step, lanes.asked_kw[lane, :touching])
-            attempts, flow = curtailer.attempts(row, *requests), None
+            attempts, flow = curtailer.attempts(row, requests), None
             try:
                 while True:
                     ev_kw[column] = attempts.send(flow)  # type: ignore[arg-type]
                     flow = yield True
             except StopIteration as done:
                 lanes.granted_kw[lane, rows] = done.value
-                ev_kw[column] = np.bincount(requests[0], done.value, sites)
+                ev_kw[column] = np.bincount(requests.site, done.value, sites)
         yield False
 
     def _make_room(self, arrays: Lanes) -> None:

@@ -1,6 +1,5 @@
 """From pandapower's admittance matrices to the arrays that the compiled solver works on."""
 
-import copy
 import warnings
 from typing import Any
 
@@ -15,6 +14,7 @@ from scipy.sparse.linalg import splu
 
 from feederfleet.errors import InputError
 from feederfleet.grid.flow.kernels import Circuit, Factors
+from feederfleet.grid.networks.loading import copy_net
 from feederfleet.grid.networks.pandapower_network import PandapowerNetwork
 from feederfleet.grid.wording import reason
 
@@ -22,11 +22,14 @@ PHASE_TURNS = np.exp(-2j * np.pi / 3 * np.arange(3))
 
 
 def build_circuit(network: PandapowerNetwork, phases: int) -> Circuit:
-    net = copy.deepcopy(network.net)
+    net = copy_net(network.net)
     net.load["scaling"] = 0.0
     try:
         with warnings.catch_warnings(action="ignore"):
-            (pp.runpp if phases == 1 else pp.runpp_3ph)(net, numba=False)
+            if phases == 1:
+                pp.runpp(net, **runpp_options(network))
+            else:
+                pp.runpp_3ph(net, numba=False)
     except Exception as error:  # pandapower reports bad data with errors of every type
         raise InputError(
             f"grid.network: pandapower can't solve it even without load ({reason(error)}). "
@@ -63,6 +66,12 @@ def build_circuit(network: PandapowerNetwork, phases: int) -> Circuit:
         first_end=first_end,
         zone=_zones(ends, nodes, positive["ref"]),
     )
+
+
+def runpp_options(network: PandapowerNetwork) -> dict[str, Any]:
+    """pandapower takes seconds to compile its numba code, which saves little on a feeder, and a
+    third of a power flow to look up the voltage to start from."""
+    return {"numba": False, "init_vm_pu": float(np.mean(network.source_pu))}
 
 
 def sequence_cases(net: pp.pandapowerNet) -> list[dict[str, Any]]:

@@ -62,6 +62,9 @@ class PandapowerGrid(Grid):
         grid = replace(self, network=network, circuit=build_circuit(network, self.phases))
         return Outline(grid, whole.buses.searchsorted(network.buses))
 
+    def state(self, base: Demand, sites: Sites, ev_kw: np.ndarray) -> State:
+        return self._settled(base, sites, ev_kw)[0]
+
     def _flow(self, base: Demand, sites: Sites, ev_kw: np.ndarray) -> Flow:
         state, drawn = self._settled(base, sites, ev_kw)
         if not self.three_phase and base.load_kva is None:

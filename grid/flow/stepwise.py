@@ -1,6 +1,5 @@
 """pandapower's own power flow, a step at a time: the referee, and the solver of last resort."""
 
-import copy
 import warnings
 
 import numpy as np
@@ -8,9 +7,10 @@ import pandapower as pp
 from pandapower.auxiliary import sequence_to_phase
 from pandapower.pypower.idx_bus import VA, VM
 
-from feederfleet.grid.flow.circuit import sequence_cases
+from feederfleet.grid.flow.circuit import runpp_options, sequence_cases
 from feederfleet.grid.flow.kernels import State
 from feederfleet.grid.networks.consumers import PHASES
+from feederfleet.grid.networks.loading import copy_net
 from feederfleet.grid.networks.pandapower_network import PandapowerNetwork
 
 MAX_ITERATIONS = 60
@@ -22,8 +22,8 @@ FIRST_END = {"line": "from", "trafo": "hv", "trafo3w": "hv"}
 class Stepwise:
     def __init__(self, network: PandapowerNetwork, phases: int) -> None:
         self._network = network
-        self._phases = phases
-        self._net = net = copy.deepcopy(network.net)
+        self._phases, self._options = phases, runpp_options(network)
+        self._net = net = copy_net(network.net)
         if phases == 1:
             pp.create_loads(net, np.setdiff1d(network.buses, net.load.bus), 0.0)
             self._position = np.searchsorted(network.buses, net.load.bus)
@@ -54,8 +54,7 @@ class Stepwise:
         if controlled:  # from the saved taps, so that no step depends on the one before
             for table in ("trafo", "trafo3w"):
                 net[table]["tap_pos"] = self._network.net[table].tap_pos.copy()
-        # Compiling pandapower's numba code takes seconds, and saves little on a feeder.
-        pp.runpp(net, numba=False, max_iteration=MAX_ITERATIONS, run_control=controlled)
+        pp.runpp(net, max_iteration=MAX_ITERATIONS, run_control=controlled, **self._options)
 
     def _run_three_phase(self, mva: np.ndarray) -> None:
         for phase, power in zip(PHASES, mva, strict=True):

@@ -59,7 +59,7 @@ class Requests(NamedTuple):
 
     site: np.ndarray
     asked_kw: np.ndarray
-    floor_kw: np.ndarray
+    floor_kw: np.ndarray  # at most what is asked
     minimum_kw: np.ndarray
 
 
@@ -94,6 +94,7 @@ class LinearLimits:
             matrix.indptr, matrix.indices, matrix.data, self.rows.zone, site_zone
         )
         self.zones = int(np.concatenate(grid.zones).max()) + 1
+        self.whole_room = np.repeat([[1.0], [np.inf]], self.zones, axis=1)  # reach and budget
 
     def headroom_kw(self, base: Demand, base_flow: Flow) -> np.ndarray:
         """What the base load leaves of each row, (steps, rows)."""
@@ -111,18 +112,17 @@ class Curtailer:
         limits: LinearLimits,
         base: Demand,
         base_state: State,
-        beside_kw: np.ndarray | float = 0.0,
+        beside_kw: np.ndarray | None = None,
     ) -> None:
-        """`beside_kw` is power that the sites draw already, and is part of `base_state`."""
+        """`beside_kw` is power that the sites draw already, and is part of `base_state`. Limits
+        on export need it."""
         self._limits, self._base, self._base_state = limits, base, base_state
         self._beside_kw = beside_kw
         self.headroom_kw = limits.rows.headroom_kw(base_state)
 
     def allows(self, step: int, site_kw: np.ndarray) -> bool:
         """Whether, by AC power flow, this charging causes and worsens no violation."""
-        if not site_kw.any():
-            return True
-        return bool(self._strain(self._solve(step, site_kw), self._base_state, step).max() <= 1)
+        return not np.count_nonzero(site_kw) or self._holds(step, self._solve(step, site_kw))
 
     def steps_allowed(self, first: int, site_kw: np.ndarray) -> int:
         """For how many of these consecutive steps `allows` holds, by one batch of power flows."""
@@ -133,20 +133,13 @@ class Curtailer:
             state, self._base_state, first, limits.bounds, site_kw.any(axis=1), strain
         )
 
-    def curtail(
-        self,
-        step: int,
-        site: np.ndarray,
-        asked_kw: np.ndarray,
-        floor_kw: np.ndarray,
-        minimum_kw: np.ndarray,
-    ) -> np.ndarray:
+    def curtail(self, step: int, requests: Requests) -> np.ndarray:
         """Grant chargers what they ask, most urgent first, as far as the limits go.
 
-        Floors, up to what is asked, are granted whatever the limits. Any other power below
+        Floors are granted whatever the limits. Any other power below
         its minimum becomes 0. The result passes `allows` unless the floors alone don't.
         """
-        attempts = self.attempts(step, site, asked_kw, floor_kw, minimum_kw)
+        attempts = self.attempts(step, requests)
         try:
             site_kw = next(attempts)
             while True:
@@ -154,54 +147,37 @@ class Curtailer:
         except StopIteration as done:
             return done.value
 
-    def attempts(
-        self,
-        step: int,
-        site: np.ndarray,
-        asked_kw: np.ndarray,
-        floor_kw: np.ndarray,
-        minimum_kw: np.ndarray,
-    ) -> Attempts:
+    def attempts(self, step: int, requests: Requests) -> Attempts:
         """`curtail`, for a caller that solves the flows of many curtailers in one batch."""
-        limits = self._limits
-        site, asked_kw = np.array(site, np.int64), np.array(asked_kw, float)
-        floor_kw = np.minimum(floor_kw, asked_kw)
-        requests = Requests(site, asked_kw, floor_kw, np.array(minimum_kw, float))
+        limits, site, floor_kw = self._limits, requests.site, requests.floor_kw
         # Start from the rows without their safety factor, and scale them by what the AC flow shows.
         full_kw = self.headroom_kw[step] / limits.rows.safety_factor
-        reach, budget_kw = np.ones(limits.zones), np.full(limits.zones, np.inf)
+        room = Room(full_kw, *limits.whole_room.copy())
         before, before_step = self._base_state, step
-        best_kw = floor_kw
+        best_kw, strain = floor_kw, np.empty(limits.zones)
         for attempt in range(ATTEMPTS):
-            room = Room(full_kw, reach, budget_kw)
             granted_kw, site_kw, used, extra_kw = _share(limits.columns, room, requests)
             if len(limits.rows.overvoltages.slopes):
                 granted_kw = self._balanced(step, requests, granted_kw)
                 site_kw = np.bincount(site, granted_kw, len(site_kw))
                 zone = limits.columns.site_zone[site]
                 extra_kw = np.bincount(zone, granted_kw - floor_kw, limits.zones)
-            if not extra_kw.any():
+            if not np.count_nonzero(extra_kw):
                 break
             state, row = yield site_kw
-            strain = self._strain(state, before, before_step, row)
-            if attempt == 1 and floor_kw.any() and strain.max() > 1:
+            holds = _holds(state, row, before, before_step, limits.bounds, strain)
+            if attempt == 1 and not holds and floor_kw.any():
                 floors = self._solve(step, np.bincount(site, floor_kw, len(site_kw)))
-                if self._strain(floors, before, step).max() > 1:
+                if not self._holds(step, floors):
                     before, before_step = floors, 0  # the others must only not add to that
-                    strain = self._strain(state, before, before_step, row)
-            if strain.max() <= 1:
-                best_kw = max(best_kw, granted_kw, key=np.sum)
-                # Rows give no credit for charging that relieves a limit, as on another phase.
-                slack = (strain < WELL_USED) & (used > WELL_USED)
-                if attempt or not slack.any():
-                    break
-                reach = np.where(slack, AIM / np.maximum(strain, 0.5), reach)
+                    holds = _holds(state, row, before, before_step, limits.bounds, strain)
+            if not holds:
+                _narrow(room, attempt, strain, used, extra_kw)
                 continue
-            back = AIM ** (4**attempt) / np.maximum(strain, 1)
-            if attempt < 2:
-                reach = np.where(strain > 1, np.minimum(used, reach) * back, reach)
-            else:  # no row describes the broken limit, so hold down its whole zone
-                budget_kw = np.where(strain > 1, extra_kw * back, budget_kw)
+            if best_kw is floor_kw or granted_kw.sum() > best_kw.sum():
+                best_kw = granted_kw
+            if attempt or not _widen(room, strain, used):
+                break
         return best_kw
 
     def _balanced(self, step: int, requests: Requests, most_kw: np.ndarray) -> np.ndarray:
@@ -216,13 +192,36 @@ class Curtailer:
 
     def _solve(self, step: int, site_kw: np.ndarray) -> State:
         limits = self._limits
-        net_kw = self._beside_kw + limits.direction * site_kw
-        return limits.grid.state(self._base[step : step + 1], limits.sites, net_kw[None])
+        if self._beside_kw is not None:
+            site_kw = self._beside_kw + limits.direction * site_kw
+        return limits.grid.state(self._base[step : step + 1], limits.sites, site_kw[None])
 
-    def _strain(self, state: State, before: State, step: int, row: int = 0) -> np.ndarray:
-        strain = np.empty(self._limits.zones)
-        _strain(state, row, before, step, self._limits.bounds, strain)
-        return strain
+    def _holds(self, step: int, state: State) -> bool:
+        limits = self._limits
+        return _holds(state, 0, self._base_state, step, limits.bounds, np.empty(limits.zones))
+
+
+@kernel
+def _narrow(
+    room: Room, attempt: int, strain: np.ndarray, used: np.ndarray, extra_kw: np.ndarray
+) -> None:
+    """Take from the room of the zones whose limits an attempt broke."""
+    for zone in np.flatnonzero(strain > 1):
+        back = AIM ** (4.0**attempt) / strain[zone]
+        if attempt < 2:
+            room.reach[zone] = min(used[zone], room.reach[zone]) * back
+        else:  # no row describes the broken limit, so hold down its whole zone
+            room.budget_kw[zone] = extra_kw[zone] * back
+
+
+@kernel
+def _widen(room: Room, strain: np.ndarray, used: np.ndarray) -> bool:
+    """Add to the room of any zones whose rows are full though their limits are not. Rows give no
+    credit for charging that relieves a limit, as on another phase."""
+    slack = np.flatnonzero((strain < WELL_USED) & (used > WELL_USED))
+    for zone in slack:
+        room.reach[zone] = AIM / max(strain[zone], 0.5)
+    return len(slack) > 0
 
 
 @kernel
@@ -238,20 +237,20 @@ def _unstrained(
     now: State, before: State, first: int, bounds: Bounds, charging: np.ndarray, strain: np.ndarray
 ) -> int:
     for row in range(len(charging)):
-        _strain(now, row, before, first + row, bounds, strain)
-        if charging[row] and strain.max() > 1:
+        if charging[row] and not _holds(now, row, before, first + row, bounds, strain):
             return row
     return len(charging)
 
 
 @kernel
-def _strain(
-    now: State, row: int, before: State, step: int, bounds: Bounds, out: np.ndarray
-) -> None:
-    """The largest part of any limit's margin that is taken in each zone. Over 1 is a violation."""
-    out[:] = np.inf if not before.solved[step] else 0.0 if now.solved[row] else UNSOLVED_STRAIN
-    if out[0]:
-        return
+def _holds(
+    now: State, row: int, before: State, step: int, bounds: Bounds, strain: np.ndarray
+) -> bool:
+    """Fills in each zone's strain: the largest part of any limit's margin that is taken. The
+    limits hold where none is over 1."""
+    strain[:] = np.inf if not before.solved[step] else 0.0 if now.solved[row] else UNSOLVED_STRAIN
+    if strain[0]:
+        return False
     vm_pu, loading, unbalance = now.vm_pu, now.loading_percent, now.unbalance_percent
     old_vm_pu, old_loading = before.vm_pu, before.loading_percent
     old_unbalance = before.unbalance_percent
@@ -259,14 +258,15 @@ def _strain(
     for phase in range(vm_pu.shape[1]):
         for bus, at in enumerate(bus_zone):
             new, old = vm_pu[row, phase, bus], old_vm_pu[step, phase, bus]
-            out[at] = max(out[at], _taken(new, old, high_pu[bus], 1.0))
-            out[at] = max(out[at], _taken(-new, -old, -low_pu[bus], 1.0))
+            strain[at] = max(strain[at], _taken(new, old, high_pu[bus], 1.0))
+            strain[at] = max(strain[at], _taken(-new, -old, -low_pu[bus], 1.0))
         for branch, at in enumerate(branch_zone):
             new, old = loading[row, phase, branch], old_loading[step, phase, branch]
-            out[at] = max(out[at], _taken(new, old, most_loading[branch], 100.0))
+            strain[at] = max(strain[at], _taken(new, old, most_loading[branch], 100.0))
     for bus in range(unbalance.shape[1]):
         taken = _taken(unbalance[row, bus], old_unbalance[step, bus], most_unbalance, 100.0)
-        out[bus_zone[bus]] = max(out[bus_zone[bus]], taken)
+        strain[bus_zone[bus]] = max(strain[bus_zone[bus]], taken)
+    return strain.max() <= 1
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from feederfleet.grid.demand import Demand
 from feederfleet.grid.flow.solution import Flow
-from feederfleet.grid.limits.curtailment import Attempts, Curtailer, LinearLimits
+from feederfleet.grid.limits.curtailment import Attempts, Curtailer, LinearLimits, Requests
 
 MOST_ROUNDS = 4
 # A round that grants less than this share of what is still asked is the last.
@@ -35,27 +35,21 @@ class TwoWayCurtailer:
         export_kw = limits.export.headroom_kw(base, base_flow)
         self.headroom_kw = np.hstack([self._charging.headroom_kw, export_kw])
 
-    def attempts(self, step: int, site: np.ndarray, *powers_kw: np.ndarray) -> Attempts:
+    def attempts(self, step: int, requests: Requests) -> Attempts:
         """As `Curtailer.attempts`. With any export it solves its own flows, and yields none."""
-        if (powers_kw[0] >= 0).all():
-            return (yield from self._charging.attempts(step, site, *powers_kw))
-        return self.curtail(step, site, *powers_kw)
+        if (requests.asked_kw >= 0).all():
+            return (yield from self._charging.attempts(step, requests))
+        return self.curtail(step, requests)
 
-    def curtail(
-        self,
-        step: int,
-        site: np.ndarray,
-        asked_kw: np.ndarray,
-        floor_kw: np.ndarray,
-        minimum_kw: np.ndarray,
-    ) -> np.ndarray:
+    def curtail(self, step: int, requests: Requests) -> np.ndarray:
         """As `Curtailer.curtail`, for signed powers. Only charging has floors.
 
         Cutting one direction can break a limit that it relieved for the other. So power is only
         ever added, from the floors up: export and charging in turn, each on top of all so far.
         """
+        site, asked_kw, floor_kw, minimum_kw = requests
         if (asked_kw >= 0).all():
-            return self._charging.curtail(step, site, asked_kw, floor_kw, minimum_kw)
+            return self._charging.curtail(step, requests)
         limits, base = self._limits, self._base[step : step + 1]
         grid, sites = limits.charging.grid, limits.charging.sites
 
@@ -73,7 +67,7 @@ class TwoWayCurtailer:
                 beside_kw = by_site(granted_kw)
                 on_top = Curtailer(way, base, grid.state(base, sites, beside_kw[None]), beside_kw)
                 least_kw = np.minimum(minimum_kw - np.abs(granted_kw), rest_kw)
-                more_kw = on_top.curtail(0, site, rest_kw, 0 * rest_kw, least_kw)
+                more_kw = on_top.curtail(0, Requests(site, rest_kw, 0 * rest_kw, least_kw))
                 tried_kw = granted_kw + way.direction * more_kw
                 # Each turn may add a trifle to a broken limit, and together they must not.
                 holds = self.allows(step, by_site(tried_kw))

@@ -1,4 +1,4 @@
-"""Reading pandapower's JSON and Excel files as data only.
+"""pandapower's files: writing JSON, and reading JSON and Excel as data only.
 
 pandapower's own readers import the modules that a file names, call its classes, and open paths
 that stand in place of tables, at any depth. So they are never given a user's file: this module
@@ -18,6 +18,7 @@ from pandapower.control import (
     DiscreteTapControl,
     SplineCharacteristic,
 )
+from pandapower.std_types import basic_std_types
 
 from feederfleet.errors import InputError
 from feederfleet.grid.networks.foreign import refuse_foreign
@@ -66,6 +67,15 @@ def read_net(path: Path) -> pp.pandapowerNet:
             f"{path} can't be read as a pandapower network ({reason(error)}). "
             "Save it with pandapower.to_json."
         ) from error
+
+
+def write_net(net: pp.pandapowerNet, path: Path) -> None:
+    """As pandapower.to_json, without the empty tables and the standard types that every reader
+    starts from. Writing those takes longer than writing a feeder."""
+    own = {key: v for key, v in net.items() if not isinstance(v, pd.DataFrame) or len(v)}
+    if own.get("std_types") == basic_std_types():
+        del own["std_types"]
+    pp.to_json(pp.pandapowerNet(own), str(path))
 
 
 def _check_bytes(path: Path, size: int) -> None:

@@ -25,7 +25,7 @@ def load_net(network: Any) -> pp.pandapowerNet:
     """A net of our own to change."""
     if isinstance(network, pp.pandapowerNet):
         check_size(len(network.bus))
-        return copy.deepcopy(network)
+        return copy_net(network)
     if not isinstance(network, str | Path):
         raise InputError(f"grid.network must be {CHOICES}, not {network!r}.")
     library, _, name = str(network).partition(":")
@@ -38,6 +38,11 @@ def load_net(network: Any) -> pp.pandapowerNet:
     if not Path(network).is_file():
         raise InputError(f"grid.network: there is no file {network}. Give {CHOICES}.")
     return read_net(Path(network))
+
+
+def copy_net(net: pp.pandapowerNet) -> pp.pandapowerNet:
+    """A copy to change. It shares the catalogue of standard types, which is slow to copy."""
+    return copy.deepcopy(net, {id(net.std_types): net.std_types})
 
 
 def _from_pandapower(name: str) -> pp.pandapowerNet:

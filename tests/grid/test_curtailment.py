@@ -3,7 +3,7 @@ import pandapower as pp
 import pytest
 
 from feederfleet.grid.flow.model import Sites
-from feederfleet.grid.limits.curtailment import LinearLimits
+from feederfleet.grid.limits.curtailment import LinearLimits, Requests
 from feederfleet.grid.limits.violations import ViolationTracker
 
 
@@ -25,8 +25,9 @@ def everywhere(prepared):
 
 
 def curtail(curtailer, site, asked_kw, floor_kw=0.0, minimum_kw=0.0, step=0):
-    powers = (np.broadcast_to(kw, len(site)) for kw in (asked_kw, floor_kw, minimum_kw))
-    return curtailer.curtail(step, np.array(site), *powers)
+    floor_kw = np.minimum(floor_kw, asked_kw)
+    powers = (np.full(len(site), kw, float) for kw in (asked_kw, floor_kw, minimum_kw))
+    return curtailer.curtail(step, Requests(np.array(site), *powers))
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from feederfleet.grid.flow.check import rated_flow
 from feederfleet.grid.flow.model import Sites
-from feederfleet.grid.limits.curtailment import LinearLimits
+from feederfleet.grid.limits.curtailment import LinearLimits, Requests
 from feederfleet.grid.limits.violations import ViolationTracker
 from feederfleet.grid.networks.network import uprated
 
@@ -38,7 +38,9 @@ def granted_kw(prepared, asked_kw, sites=FAR):
     base, asked_kw = prepared.demand(1.0), np.full(len(sites.bus), asked_kw)
     limits = LinearLimits(prepared.grid, prepared.settings, sites, asked_kw)
     curtailer = limits.curtailer(base, prepared.grid.solve(base))
-    return curtailer.curtail(0, np.arange(len(asked_kw)), asked_kw, 0 * asked_kw, 0 * asked_kw)
+    return curtailer.curtail(
+        0, Requests(np.arange(len(asked_kw)), asked_kw, 0 * asked_kw, 0 * asked_kw)
+    )
 
 
 def switch_to_the_load(net):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from feederfleet.grid.flow.model import Sites
-from feederfleet.grid.limits.curtailment import LinearLimits
+from feederfleet.grid.limits.curtailment import LinearLimits, Requests
 from feederfleet.grid.limits.two_way import TwoWayLimits
 from feederfleet.grid.limits.violations import ViolationTracker
 
@@ -20,7 +20,10 @@ def test_signed_powers_are_curtailed_so_that_their_net_breaks_nothing(case, rand
     asked_kw = 50 * rng.normal(rng.normal(size=(30, 1)), 1, (30, len(site))).clip(-1, 1)
     minimum_kw = np.minimum(np.abs(asked_kw), 4.14)
     granted_kw = np.array(
-        [curtailer.curtail(n, site, kw, 0 * kw, minimum_kw[n]) for n, kw in enumerate(asked_kw)]
+        [
+            curtailer.curtail(n, Requests(site, kw, 0 * kw, minimum_kw[n]))
+            for n, kw in enumerate(asked_kw)
+        ]
     )
     share = granted_kw / asked_kw
     assert ((share >= 0) & (share <= 1 + 1e-12)).all()
