@@ -33,6 +33,7 @@ from feederfleet.scenarios.files import Files, load_settings
 from feederfleet.scenarios.forecasters import Forecasters
 from feederfleet.scenarios.meters import metered_load
 from feederfleet.scenarios.prices import (
+    currency_of,
     market_prices,
     no_prices,
     price_notes,
@@ -116,7 +117,7 @@ class Preparer:
         stations, station_notes = prepare_stations(scenario, grid.network, clock, self._once)
         prices = market_prices(scenario.market, clock, files.prices) if priced else no_prices(clock)
         files.require_weather(scenario, clock)
-        currency = files.prices.facts["currency"] if files.prices else "EUR"
+        currency = currency_of(scenario.market, files.prices)
         require_battery_price(scenario.fleet, currency)
         generation_pu = _generation_pu(scenario, clock, files)
         base_load = within.base_load if within else self._base_load(scenario, clock, files)

@@ -14,6 +14,7 @@ from feederfleet.scenarios.draws import Draws, draw
 from feederfleet.scenarios.inputs import Inputs
 from feederfleet.scenarios.resolved import write_scenario
 from feederfleet.scenarios.size import check_disk
+from feederfleet.scenarios.unread import unread_notes
 from feederfleet.sim.outcome import Outcome
 from feederfleet.sim.recorder import Recorder
 from feederfleet.sim.result import write_summary
@@ -65,7 +66,7 @@ class RecordedRun(Simulation):
         closest = self._tables.closest
         summary["closest_branch"] = closest.branch and asdict(closest.branch)
         summary["lowest_bus"] = closest.bus and asdict(closest.bus)
-        summary["notes"] += _fleet_notes(self._draws, outcome)
+        summary["notes"] += _fleet_notes(self._draws, outcome) + unread_notes([inputs])
         write_summary(self._folder, "run", summary)
         write_scenario(scenario, self._folder, replaces)
         inputs.network.save(self._folder)
