@@ -7,6 +7,13 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def duration_in_words(seconds: float) -> str:
+    for noun, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds % length == 0:
+            return counted(int(seconds // length), noun)
+    return counted(int(seconds), "second")
+
+
 def called(element: str, name: str | None) -> str:
     """A bus or branch by its owner's name: `line "Mill Lane"`, or `line 0` if it has none."""
     if not name or name == element:

@@ -2,15 +2,17 @@
 
 from typing import Any
 
-from feederfleet.common.wording import counted
-from feederfleet.readers.regular import describe
+import numpy as np
+
+from feederfleet.common.wording import counted, duration_in_words
 from feederfleet.readers.table import Table
 
 LINES_SHOWN = 10
 
 
 def facts_of(table: Table, kind: str, totals: dict[str, Any], timezone: str) -> dict[str, Any]:
-    by_reason = {reason: len(lines) for reason, lines in table.skipped.items()}
+    skipped = {reason: np.concatenate(lines) for reason, lines in table.skipped.items()}
+    by_reason = {reason: len(lines) for reason, lines in skipped.items()}
     return {
         "file": table.name,
         "kind": kind,
@@ -21,7 +23,7 @@ def facts_of(table: Table, kind: str, totals: dict[str, Any], timezone: str) -> 
         "units": table.units,
         "skipped": sum(by_reason.values()),
         "skipped_by_reason": by_reason,
-        "skipped_lines": {reason: sorted(set(lines)) for reason, lines in table.skipped.items()},
+        "skipped_lines": {reason: np.unique(lines).tolist() for reason, lines in skipped.items()},
     }
 
 
@@ -69,7 +71,7 @@ def _series(facts: dict[str, Any]) -> str:
     unit = " ".join(filter(None, ("", facts.get("currency"), facts["unit"])))
     return (
         f"{counted(facts['rows'], 'reading')} {_span(facts)} in steps of "
-        f"{describe(round(60 * facts['step_minutes']))}; {facts['series']} has a mean of "
+        f"{duration_in_words(round(60 * facts['step_minutes']))}; {facts['series']} has a mean of "
         f"{facts['mean']:,.6g}{unit and f' {unit}'}, from {facts['min']:,.6g} to "
         f"{facts['max']:,.6g}"
         + (f", and {facts['energy_kwh']:,.2f} kWh in all." if "energy_kwh" in facts else ".")

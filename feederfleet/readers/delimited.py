@@ -17,28 +17,17 @@ from feederfleet.readers.settings import Source
 from feederfleet.readers.table import TEXT, Table, is_coded, worth_coding
 
 SEPARATORS = ",;\t|"
-HEAD_SIZE = 1 << 20
+HEAD_BYTES = 1 << 20
 MOST_CODED_COLUMNS = 20  # a wider table has few rows
 _CODED = pa.dictionary(pa.int32(), pa.string())
 
 
-def split_text(name: str, text: str, source: Source) -> Table:
-    if '"' in text:
-        text = _unpadded(text)
-    return split_bytes(name, text[:HEAD_SIZE], text.encode(), "utf-8", source)
-
-
-def is_padded(head: str) -> bool:
-    return head != _unpadded(head)
-
-
-def split_bytes(
-    name: str, head: str, content: bytes, encoding: str, source: Source, *, coding: bool = False
-) -> Table:
-    """The table in some content, whose layout is told from the text of its `head`.
-
-    With `coding`, a long table of meters has its columns coded as they are read.
-    """
+def split_text(name: str, head: str, content: bytes, encoding: str, source: Source) -> Table:
+    """The table in some content, whose layout is told from the text of its `head`."""
+    for mark in SEPARATORS:
+        if f'{mark} "' in head:  # The space would hide the opening quote.
+            head = head.replace(f'{mark} "', f'{mark}"')
+            content = content.decode(encoding).replace(f'{mark} "', f'{mark}"').encode(encoding)
     lines = list(islice(io.StringIO(head, newline=""), 200))
     separator = max(SEPARATORS, key=lambda mark: _merit(_rows(lines, mark)))
     headers, first, titles = find_header(_rows(lines, separator))
@@ -49,8 +38,8 @@ def split_bytes(
         )
     types = dict.fromkeys(headers, pa.large_string())
     of_meters = "meter" in source.columns or any(map(NAMES["meter"].rank, headers))
-    if coding and of_meters and len(headers) <= MOST_CODED_COLUMNS:
-        some = _parse(head.rpartition("\n")[0].encode(), "utf-8", separator, types)[0]
+    if of_meters and len(headers) <= MOST_CODED_COLUMNS:  # Such a table may have millions of rows.
+        some = _parse(head.encode(), "utf-8", separator, types)[0]
         types |= {header: _CODED for header in headers if worth_coding(some[header])}
     cells, uneven = _parse(content, encoding, separator, types)
     table = Table(name, cells.loc[first + 1 :], source, separator, titles=titles)
@@ -60,21 +49,14 @@ def split_bytes(
     return table
 
 
-def _unpadded(text: str) -> str:
-    """Without the spaces between separators and opening quotes, which would hide the quotes."""
-    for separator in SEPARATORS:
-        if f'{separator} "' in text[:HEAD_SIZE]:
-            text = text.replace(f'{separator} "', f'{separator}"')
-    return text
-
-
 def _rows(lines: list[str], separator: str) -> list[list[str]]:
     return list(csv.reader(lines, delimiter=separator))
 
 
 def _merit(rows: list[list[str]]) -> tuple[bool, int, int]:
     """The wrong separator leaves the header whole, and dates and numbers stuck together."""
-    cells = [cell.strip() for row in rows if len(row) > 1 for cell in row[:30]]
+    rows = [row[:30] for row in rows]
+    cells = [cell.strip() for row in rows if len(row) > 1 for cell in row]
     return bool(cells) and len(find_header(rows).names) > 1, sum(map(is_value, cells)), len(cells)
 
 
@@ -102,7 +84,7 @@ def _parse(
         ),
         pyarrow.csv.ConvertOptions(column_types=types),
     )
-    cells = parsed.to_pandas(types_mapper={pa.large_string(): pd.StringDtype("pyarrow")}.get)
+    cells = parsed.to_pandas(types_mapper={pa.large_string(): TEXT}.get)
     lines = pd.RangeIndex(1, len(cells) + len(uneven) + 1)
     cells.index = lines.delete(np.array(list(uneven), int) - 1) if uneven else lines
     return cells, uneven

@@ -1,7 +1,7 @@
 """Opening a file or a DataFrame as tables of cells, whatever its format."""
 
+import codecs
 import csv
-import gzip
 import io
 import json
 import re
@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import chardet
 import pandas as pd
@@ -19,21 +19,20 @@ import pyarrow.parquet as pq
 import python_calamine
 
 from feederfleet.errors import InputError
-from feederfleet.readers.delimited import HEAD_SIZE, is_padded, split_bytes, split_text
+from feederfleet.readers.delimited import HEAD_BYTES, split_text
 from feederfleet.readers.header import drop_non_data_rows, find_header, unique_headers
 from feederfleet.readers.settings import Source
 from feederfleet.readers.standards import decode_isd, standard_of
 from feederfleet.readers.table import MISSING, TEXT, Table, quoted, setting
 from feederfleet.readers.units import is_unit
-from feederfleet.readers.workbooks import MOST_EMPTY_CELLS, refuse_stray_cells, stray_cell
+from feederfleet.readers.workbooks import refuse_stray_cells, require_compact
 
+Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
 MAX_BYTES = 1 << 30
-LARGE_BYTES = 1 << 24
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "gb18030", "cp1252")
-_OLD_EXCEL = b"\xd0\xcf\x11\xe0"
+_ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 _DAMAGED = (
     zipfile.BadZipFile,
-    gzip.BadGzipFile,
     zlib.error,
     EOFError,
     RuntimeError,  # a locked archive, or JSON nested without end
@@ -43,17 +42,12 @@ _DAMAGED = (
 )
 
 
-def open_tables(
-    data: str | Path | pd.DataFrame | pd.Series, source: Source, *, coding: bool = False
-) -> list[Table]:
-    """The tables in a file: one, or one for each sheet of a workbook.
-
-    With `coding`, a large text is never held whole, and its columns may be coded.
-    """
+def open_tables(data: Data, source: Source) -> list[Table]:
+    """The tables in a file: one, or one for each sheet of a workbook."""
     if isinstance(data, pd.DataFrame | pd.Series):
         tables = [_from_frame(f"the {type(data).__name__}", pd.DataFrame(data), source)]
     else:
-        tables = _from_path(Path(data), source, coding)
+        tables = _from_path(Path(data), source)
     for table in tables:
         drop_non_data_rows(table)
         decode_isd(table)
@@ -62,12 +56,23 @@ def open_tables(
     raise tables[0].error("it holds no rows of data.")
 
 
-def _from_path(path: Path, source: Source, coding: bool) -> list[Table]:
+def encoding_of(content: bytes) -> str:
+    """As chardet tells it from the first 16 MiB."""
+    found = chardet.detect(content, max_bytes=1 << 24, include_encodings=ENCODINGS)["encoding"]
+    return "utf-8" if found in {None, "ascii"} else str(found).lower()
+
+
+def _from_path(path: Path, source: Source) -> list[Table]:
     try:
         if not path.is_file():
             raise InputError(f"{path}: there is no such file. Check its name and folder.")
         _require_size(path.name, path.stat().st_size, "holds")
-        return _from_bytes(path.name, _unpacked(path), source, coding)
+        content = _unpacked(path)
+        if content.startswith(_PARQUET):
+            return [_from_parquet(path.name, content, source)]
+        if content.startswith((_ZIP, _OLD_EXCEL)):
+            return _from_workbook(path.name, content, source)
+        return [_from_text(path.name, content, source)]
     except _DAMAGED as error:
         raise InputError(f"{path}: it is damaged or locked ({error}). Export it again.") from None
     except OSError as error:
@@ -83,23 +88,17 @@ def _require_size(name: str, size: int, verb: str) -> None:
 
 
 def _unpacked(path: Path) -> bytes:
-    """The file's content, out of its gzip or zip wrapping. Sizes are checked before unpacking."""
-    with path.open("rb") as file:
-        magic = file.read(4)
-    if magic.startswith(b"\x1f\x8b"):
-        with gzip.open(path) as packed:
-            # The size that a gzip file states wraps at 4 GiB, so measure it.
-            _require_size(path.name, packed.seek(MAX_BYTES + 1), "unpacks to")
-            packed.seek(0)
-            return packed.read()
-    if magic == b"PK\x03\x04":
+    if path.suffix.lower() == ".zip":
         with _archive(path.name, path) as archive:
             names = [name for name in archive.namelist() if not re.search("/$|^__MACOSX", name)]
-            if len(names) == 1:
-                return archive.read(names[0])
-            if not {"[Content_Types].xml", "mimetype"} & set(names):
+            if len(names) != 1:
                 raise InputError(f"{path.name}: it holds {quoted(names)}. Unpack it and name one.")
-    return path.read_bytes()
+            return archive.read(names[0])
+    content = io.BytesIO()
+    with pa.input_stream(path) as stream:  # which unpacks .gz, .bz2 and .zst
+        while content.write(stream.read(1 << 22)):
+            _require_size(path.name, content.tell(), "unpacks to")
+    return content.getvalue()
 
 
 def _archive(name: str, file: Path | io.BytesIO) -> zipfile.ZipFile:
@@ -108,65 +107,34 @@ def _archive(name: str, file: Path | io.BytesIO) -> zipfile.ZipFile:
     return archive
 
 
-def _from_bytes(name: str, content: bytes, source: Source, coding: bool) -> list[Table]:
-    if content.startswith(b"PAR1"):
-        return [_from_parquet(name, content, source)]
-    if content.startswith(b"PK\x03\x04"):
-        with _archive(name, io.BytesIO(content)) as archive:
-            refuse_stray_cells(name, archive)
-    if content.startswith((b"PK\x03\x04", _OLD_EXCEL)):
-        return _from_workbook(name, content, source)
-    if coding and len(content) > LARGE_BYTES and (large := _from_large_text(name, content, source)):
-        return [large]
-    text, encoding = _decoded(name, content, source)
-    if not text or text.isspace():
-        raise InputError(f"{name}: it is empty.")
-    if standard := standard_of(text):
-        table = _from_frame(name, standard.read(name, text), source)
-        table.typical_year = standard.typical_year
-        table.notes.append(f"It was read as {standard.name}.")
-    elif _is_json(name, text):
-        table = _from_json(name, text, source)
-    else:
-        table = split_text(name, text, source)
-    return [_with_guess(table, encoding)]
-
-
-def _is_json(name: str, text: str) -> bool:
-    return ".json" in name.lower() or bool(re.match(r'\s*(\{|\[\s*[\[{"\]])', text))
-
-
-def _with_guess(table: Table, encoding: str) -> Table:
-    if not encoding.startswith(("utf", "ascii")) and not table.source.encoding:
+def _from_text(name: str, content: bytes, source: Source) -> Table:
+    encoding = source.encoding or encoding_of(content)
+    try:
+        head = (
+            codecs.getincrementaldecoder(encoding)().decode(content[:HEAD_BYTES]).lstrip("\ufeff")
+        )
+        if not head.strip():
+            raise InputError(f"{name}: it is empty.")
+        if standard := standard_of(head):
+            table = _from_frame(name, standard.read(name, _text_of(content, encoding)), source)
+            table.typical_year = standard.typical_year
+            table.notes.append(f"It was read as {standard.name}.")
+        elif ".json" in name.lower() or re.match(r'\s*(\{|\[\s*[\[{"\]])', head):
+            table = _from_json(name, _text_of(content, encoding), source)
+        else:
+            table = split_text(name, head, content, encoding, source)
+    except (UnicodeError, pa.ArrowInvalid):
+        raise InputError(
+            f"{name}: it is not a table in {encoding} text, a workbook or Parquet. Save it as one "
+            f"of these, or name its encoding, as in {setting('encoding', 'cp1251')}."
+        ) from None
+    if not (source.encoding or encoding.startswith("utf")):
         table.guessed_encoding = encoding
     return table
 
 
-def _from_large_text(name: str, content: bytes, source: Source) -> Table | None:
-    """A plain delimited table, known by its first lines. Any other kind needs its whole text."""
-    if b"\0" in content[:100]:  # two or four bytes a character
-        return None
-    head, encoding = _decoded(name, content[: content.rfind(b"\n", 0, HEAD_SIZE) + 1], source)
-    if not head.strip() or standard_of(head) or _is_json(name, head) or is_padded(head):
-        return None
-    if encoding == "ascii" and not content.isascii():
-        return None
-    own = "utf8" if encoding in {"ascii", "utf-8-sig"} else encoding
-    return _with_guess(split_bytes(name, head, content, own, source, coding=True), encoding)
-
-
-def _decoded(name: str, content: bytes, source: Source) -> tuple[str, str]:
-    encoding = (
-        source.encoding
-        or chardet.detect(content, max_bytes=MAX_BYTES, include_encodings=ENCODINGS)["encoding"]
-    )
-    try:
-        return content.decode(encoding or "").lstrip("\ufeff"), str(encoding).lower()
-    except (UnicodeError, LookupError):
-        raise InputError(
-            f"{name}: it is not {source.encoding or 'readable'} text, a workbook or Parquet. Save "
-            f"it as one of these, or name its encoding, as in {setting('encoding', 'cp1251')}."
-        ) from None
+def _text_of(content: bytes, encoding: str) -> str:
+    return content.decode(encoding).lstrip("\ufeff")
 
 
 def _from_parquet(name: str, content: bytes, source: Source) -> Table:
@@ -178,6 +146,9 @@ def _from_parquet(name: str, content: bytes, source: Source) -> Table:
 
 
 def _from_workbook(name: str, content: bytes, source: Source) -> list[Table]:
+    if content.startswith(_ZIP):
+        with _archive(name, io.BytesIO(content)) as archive:
+            refuse_stray_cells(name, archive)
     book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     # A section's workbooks share the setting, so it binds only where there is a choice.
     sheets = book.sheet_names
@@ -189,8 +160,8 @@ def _from_workbook(name: str, content: bytes, source: Source) -> list[Table]:
     for sheet in sheets:
         grid = book.get_sheet_by_name(sheet, load_merged_cells=False)
         height, width = (last + 1 for last in grid.end or (0, 0))
-        if height * width > max(MOST_EMPTY_CELLS, 10 * len(content)):  # in the other formats
-            raise stray_cell(name, sheet, f"row {height} and column {width}")
+        # The other formats are checked once they are loaded. A filled cell takes a byte at least.
+        require_compact(name, height * width, len(content), f"row {height} and column {width}")
         rows = grid.to_python(skip_empty_area=False)
         top = [[_text(cell) for cell in row] for row in rows[:200]]
         headers, first, titles = find_header(top)
@@ -203,13 +174,9 @@ def _from_workbook(name: str, content: bytes, source: Source) -> list[Table]:
 
 
 def _from_json(name: str, text: str, source: Source) -> Table:
-    decoder, space = json.JSONDecoder(), re.compile(r"\s*")
-    documents, at = [], len(text) - len(text.lstrip())
     try:
-        while at < len(text):  # JSON Lines hold one document a record
-            document, at = decoder.raw_decode(text, at)
-            documents.append(document)
-            at = space.match(text, at).end()  # type: ignore[union-attr]
+        # JSON Lines hold a document a line, and become a list of them.
+        documents = json.loads("[" + re.sub(r"\}(?=\s*[\r\n]\s*\{)", "},", text) + "]")
         frames = list(_json_tables(documents if len(documents) > 1 else documents[0]))
     except ValueError as error:
         raise InputError(f"{name}: it is not a valid JSON table: {error}.") from None

@@ -28,7 +28,7 @@ class Header(NamedTuple):
 
 def find_header(top: list[list[str]]) -> Header:
     """The header among a table's first rows."""
-    rows = {at: [cell.strip() for cell in row] for at, row in enumerate(top)}
+    rows = {at: list(map(str.strip, row)) for at, row in enumerate(top)}
     rows = {at: row for at, row in rows.items() if any(row)}
     if not rows:
         return Header([], 0, [])
@@ -87,9 +87,8 @@ def _data_rows(rows: dict[int, list[str]]) -> tuple[list[int], set[int]]:
 
 def _is_units(row: list[str]) -> bool:
     cells = [cell for cell in row if cell not in MISSING]
-    units = sum(map(is_unit, cells))
-    formats = sum(bool(re.search(r"(?i)yy|hh:mm|^\W*(units?|utc|单位)\W*$", c)) for c in cells)
-    return units > 0 and units + formats == len(cells)
+    formats = r"(?i)yy|hh:mm|^\W*(units?|utc|单位)\W*$"
+    return all(is_unit(c) or re.search(formats, c) for c in cells) and any(map(is_unit, cells))
 
 
 def unique_headers(names: list[str]) -> list[str]:
@@ -106,13 +105,15 @@ def drop_non_data_rows(table: Table) -> None:
     cells = table.cells
     if cells.empty:
         return
-    filled = np.full(len(cells), cells.shape[1], np.min_scalar_type(cells.shape[1]))
+    filled = np.zeros(len(cells), np.min_scalar_type(cells.shape[1]))
     for _, column in cells.items():
         if _is_text(column):
             text, where = _texts(column)
-            filled -= where(text.fillna("").eq(""))
+            filled += ~where(text.fillna("").eq(""))
         else:
-            filled -= column.isna().to_numpy()
+            filled += column.notna().to_numpy()
+        if filled.min() > 1:  # Only none and one are told apart.
+            break
     keep = filled > 0
     for header in table.headers[:2]:
         if not _is_text(cells[header]):

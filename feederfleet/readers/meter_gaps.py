@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from feederfleet.common.wording import counted
-from feederfleet.readers.regular import describe, run_lengths
+from feederfleet.common.wording import counted, duration_in_words
+from feederfleet.readers.gaps import SHORT_GAP, run_lengths
 
-SHORT_GAP = pd.Timedelta(hours=2)
 # A gap of all the meters that is longer than this is time that the export doesn't cover.
 LONGEST_COMMON_GAP = pd.Timedelta(days=7)
 # Where a reading is taken from, in this order. A real day keeps the peaks that a mean would lose.
@@ -36,7 +35,7 @@ def fill_meters(meters: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     shown = ", ".join(f'"{name}" {count:,}' for name, count in most[:METERS_SHOWN].items())
     note = (
         f"Gaps of {counted(len(most), 'meter')} were filled from the meter's own readings, "
-        f"{counted(most.sum(), 'step')} of {describe(step.total_seconds())} in all "
+        f"{counted(most.sum(), 'step')} of {duration_in_words(step.total_seconds())} in all "
         f"({most.sum() / covered.sum() / len(kw):.2%}): {shown}"
         f"{' and more' * (len(most) > METERS_SHOWN)}."
     )

@@ -1,13 +1,15 @@
-"""Tables of several meters, brought to one layout: a row a reading, with its meter and time."""
+"""Where a table of several meters has them: named in one column, or each in its own."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from feederfleet.readers.names import CALENDAR, NAMES, NOT_A_LOAD, SLOT, ZONE, has
-from feederfleet.readers.numbers import holds_numbers
+from feederfleet.readers.numbers import affix, holds_numbers
+from feederfleet.readers.quantities import read_quantity, table_unit
 from feederfleet.readers.roles import (
     WEATHER,
     candidates,
@@ -18,19 +20,19 @@ from feederfleet.readers.roles import (
 )
 from feederfleet.readers.series_times import time_headers
 from feederfleet.readers.table import (
-    TEXT,
     Table,
-    coded,
     codes_of,
     first_rows,
     quoted,
     setting,
+    stacked,
     uncoded,
 )
 from feederfleet.readers.time_columns import content
-from feederfleet.readers.units import stated_unit
+from feederfleet.readers.units import Unit, stated_unit
 
 _NAME_AND_UNIT = re.compile(r"(?i)(.*?)(?:[\s_(\[（]+((?:k ?|m)?w ?h?)[)\]）]?)*")
+_BARE_NUMBER = re.compile(r" *-?\d[\d.,]* *")
 
 
 def meter_column(table: Table, readings_a_row: int, *, expected: bool) -> pd.Categorical | None:
@@ -55,14 +57,14 @@ def _are_several_loads(names: pd.Index) -> bool:
     return len(names) > 1 and not has(" ".join(names[:100]), NOT_A_LOAD)
 
 
-def stack_meters(table: Table) -> pd.Categorical:
-    """Turn a column a meter into a row a reading, and give each row's meter."""
+def take_meter_columns(table: Table) -> tuple[list[str], np.ndarray, Unit]:
+    """Take a column a meter out of a table: the names, readings (meters, rows) and their unit."""
     ask = f"Name the column of meters with {setting('columns.meter', '…')}"
     if "load" in table.source.columns:
         raise table.error(
             f"no column was recognised as meter among {quoted(table.headers)}. {ask}."
         )
-    times = _time_columns(table)
+    times = set(_time_columns(table))
     others = [
         header
         for header in free_headers(table)
@@ -70,41 +72,49 @@ def stack_meters(table: Table) -> pd.Categorical:
         and not counts_rows(table, header)
         and not any(NAMES[role].rank(header) == 2 for role in WEATHER)
     ]
-    headers = [header for header in others if holds_numbers(table, header)]
+    in_cells = _units_in_cells(table, others)
+    headers = list(in_cells)
     if not headers or any(NAMES["load"].rank(h) == 2 and _split(h)[1] == "" for h in headers[:1]):
         raise table.error(
             f"it has neither a column that names each row's meter nor one of readings for each "
             f"meter, among {quoted(table.headers)}. {ask}."
         )
-    if left_out := [header for header in others if header not in headers]:
-        table.notes.append(f"Columns without numbers are no meters: {quoted(left_out)}.")
-    names, stated = zip(*map(_split, headers), strict=True)
-    units = {unit.name for text in set(stated) if (unit := stated_unit("load", text))}
-    if len(units) > 1:
-        raise table.error(f"its meters mix the units {quoted(sorted(units))}. Convert them to one.")
-    rows = len(table.cells)
-    table.cells = table.cells.drop(columns=left_out)
-    stack(table, headers, "load", " ".join(["a column for each meter", *(f"({u})" for u in units)]))
-    codes, distinct = pd.factorize(np.array(names, object))
-    return pd.Categorical.from_codes(np.tile(codes.astype(np.int32), rows), distinct)
+    if left_out := [header for header in others if header not in in_cells]:
+        table.notes.append(f"Columns without numbers of a load are no meters: {quoted(left_out)}.")
+    names, in_headers = zip(*map(_split, headers), strict=True)
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise table.error(f"the meter {quoted(twice[:1])} has two columns. Keep one.")
+    texts = {" ".join(pair) for pair in zip(in_headers, in_cells.values(), strict=True)}
+    found = {stated_unit("load", text) or table_unit(table, "load") for text in texts}
+    if len(units := sorted(unit.name for unit in found if unit)) > 1:
+        raise table.error(f"its meters mix the units {quoted(units)}. Convert them to one.")
+    table.roles["load"] = header = " ".join(["a column for each meter", *(f"({u})" for u in units)])
+    lines = np.tile(table.cells.index.to_numpy(np.int32), len(headers))
+    cells = pd.DataFrame({header: stacked(table.cells[headers])}, lines, copy=False)
+    table.cells = table.cells.drop(columns=others)
+    load, unit = read_quantity(replace(table, cells=cells), "load", header)
+    return list(names), load.reshape(len(headers), -1), unit
+
+
+def _units_in_cells(table: Table, headers: list[str]) -> dict[str, str]:
+    """The columns that may hold a load, each with the unit that its cells carry, if any."""
+    few = table.cells[headers].iloc[:: len(table.cells) // 10 + 1].to_numpy(object)
+    found = {}
+    for header, cells in zip(headers, few.T, strict=True):
+        # A glance settles most columns, of which there may be thousands.
+        if sum(bool(_BARE_NUMBER.fullmatch(str(cell))) for cell in cells) > 0.7 * len(cells):
+            found[header] = ""
+        elif holds_numbers(table, header):
+            text = affix(table, header)
+            if not text or stated_unit("load", text):
+                found[header] = text
+    return found
 
 
 def _split(header: str) -> tuple[str, str]:
     parts = _NAME_AND_UNIT.fullmatch(header)
     assert parts is not None
     return parts[1], (parts[2] or "").replace(" ", "")
-
-
-def stack(table: Table, headers: list[str], role: str, header: str) -> None:
-    """Give each cell of these columns a row of its own, under one header for that role."""
-    columns = [table.cells[each] for each in headers]
-    if not all(column.dtype.kind in "iuf" for column in columns):
-        columns = [uncoded(column).astype(TEXT) for column in columns]
-    rows = np.arange(len(table.cells), dtype=np.int32)
-    row_by_row = np.add.outer(rows, len(rows) * np.arange(len(headers), dtype=np.int32)).ravel()
-    values = coded(pd.concat(columns, ignore_index=True)).array.take(row_by_row)
-    others = table.cells.drop(columns=headers).apply(coded).iloc[rows.repeat(len(headers))]
-    table.roles[role], table.cells = header, others.assign(**{header: values})
 
 
 def rows_by_meter(codes: np.ndarray, meters: int) -> list[np.ndarray]:

@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import pandas as pd
 
 from feederfleet.errors import InputError
-from feederfleet.readers.files import open_tables
+from feederfleet.readers.files import Data, open_tables
 from feederfleet.readers.names import NAMES, Name, has
 from feederfleet.readers.settings import Source
 from feederfleet.readers.table import Table, quoted
@@ -27,9 +26,7 @@ class MeterMap:
     by_index: bool  # whether the header says that loads go by their indices
 
 
-def read_meter_map(
-    data: str | Path | pd.DataFrame | pd.Series, encoding: str | None = None
-) -> MeterMap:
+def read_meter_map(data: Data, encoding: str | None = None) -> MeterMap:
     tables = open_tables(data, Source(encoding=encoding))
     maps = [table for table in tables if _found(table, "meter") and _found(table, "load")]
     if len(maps) > 1:

@@ -1,5 +1,6 @@
 """Tables of several meters: a series for each meter, and their sum."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +8,11 @@ import pandas as pd
 
 from feederfleet.common.wording import counted
 from feederfleet.errors import InputError
+from feederfleet.readers.gaps import without_short_gaps
 from feederfleet.readers.meter_layout import rows_by_meter
 from feederfleet.readers.placeholders import drop_flat_stretches, drop_spikes
-from feederfleet.readers.regular import fill_gaps, on_grid, report_register, require_room
-from feederfleet.readers.series_times import RowTimes
+from feederfleet.readers.regular import Readings, on_grid, report_register, require_room
+from feederfleet.readers.starts import RowTimes
 from feederfleet.readers.steps import on_steps
 from feederfleet.readers.table import Table, quoted, setting
 
@@ -18,36 +20,46 @@ LEAST_REPORTING = 0.8  # of the meters' mean load, for a sum to be estimated
 NOTES_SHOWN = 5
 # Readings so far from all others, and so few, have a meter's unset clock.
 STRAY_DAYS, STRAY_SHARE = 366, 0.05
-_LOAD = pd.Index(["load"])
+# For each meter in turn: its rows among the table's cells, and its readings in them.
+EachMeter = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
-def by_meter(
-    table: Table,
-    load: np.ndarray,
-    times: RowTimes,
-    meters: pd.Categorical,
-    summed: bool,
-    *,
-    export: bool,
+def by_rows(table: Table, load: np.ndarray, times: RowTimes, meters: pd.Categorical) -> EachMeter:
+    table.skip(table.cells.index[times.usable & meters.isna()], "no meter")
+    for rows in rows_by_meter(np.where(times.usable, meters.codes, -1), len(meters.categories)):
+        yield rows, load[rows]
+
+
+def by_columns(table: Table, load: np.ndarray, times: RowTimes) -> EachMeter:
+    lines = table.cells.index.to_numpy()
+    for column in load:
+        blank = np.isnan(column)
+        table.skip(lines[times.usable & blank], "no value")
+        rows = np.flatnonzero(times.usable & ~blank)
+        yield rows, column[rows]
+
+
+def on_common_grid(
+    table: Table, names: list[str], each: EachMeter, times: RowTimes, summed: bool, *, export: bool
 ) -> tuple[pd.DataFrame, int]:
-    """A column a meter on a common step, and how many readings there were.
+    """A column a meter, in kW, and how many readings there were.
 
     In an `export`, a meter that can't be read is left out, as long as most can.
     """
-    lines, names = table.cells.index, meters.categories
-    table.skip(lines[times.usable & meters.isna()], "no meter")
-    usable = times.usable & ~_stray(table, times) if export else times.usable
-    groups = rows_by_meter(np.where(usable, meters.codes, -1), len(names))
+    lines, stray = table.cells.index, _stray(times) if export else None
     series, count, notes, sparse = {}, 0, [], []
     failed: dict[str, str] = {}
-    for name, rows in zip(names, groups, strict=True):
+    for name, (rows, load) in zip(names, each, strict=True):
+        if stray is not None:
+            table.skip(lines[rows[stray[rows]]], "a date over a year from all the others")
+            rows, load = rows[~stray[rows]], load[~stray[rows]]
         if len(rows) < 3:
             table.skip(lines[rows], "a meter with under three readings")
             sparse.append(name)
             continue
         alone = replace(table, notes=[], problems=[])
         try:
-            readings = pd.DataFrame(load[rows], times.of(rows), _LOAD, copy=False)
+            readings = Readings(times.of(rows), {"load": load})
             series[name], read = _one_meter(alone, readings, rows, summed, export)
         except InputError as error:
             failed[name] = error.problems[0].removeprefix(f"{table.name}: ")
@@ -71,39 +83,38 @@ def by_meter(
 
 
 def _one_meter(
-    table: Table, readings: pd.DataFrame, rows: np.ndarray, summed: bool, export: bool
-) -> tuple[pd.Series, int]:
+    table: Table, readings: Readings, rows: np.ndarray, summed: bool, export: bool
+) -> tuple[Readings, int]:
     grid, count = on_grid(table, readings, rows, ["load"] * summed)
     if export:
-        report_register(table, "load", grid["load"], summed)
+        report_register(table, "load", grid, summed)
         drop_spikes(table, grid)
     table.require_no_problems()
-    if len(grid) < 2 or np.isnan(grid.to_numpy()).all():
+    if np.isnan(grid.values["load"]).all():
         raise table.error("it has fewer than two good readings.")
-    drop_flat_stretches(table, grid, grid.index[1] - grid.index[0])
-    return grid["load"], count
+    drop_flat_stretches(table, grid, grid.step)
+    return grid, count
 
 
-def _stray(table: Table, times: RowTimes) -> np.ndarray:
+def _stray(times: RowTimes) -> np.ndarray | None:
+    """Whether each row has the date of an unset clock, if any has."""
     dated = np.flatnonzero(times.starts.notna())
     dated = dated[times.starts[dated].argsort()]
     stretch = np.cumsum(times.starts[dated].diff() > pd.Timedelta(days=STRAY_DAYS))
     if not stretch.any():
-        return np.zeros_like(times.usable)
+        return None
     counts = np.bincount(times.time_of[times.usable], minlength=len(times.starts))
     stray = np.zeros(len(counts), bool)
     stray[dated] = (np.bincount(stretch, counts[dated]) < STRAY_SHARE * counts.sum())[stretch]
-    rows = stray[times.time_of] & times.usable
-    table.skip(table.cells.index[rows], "a date over a year from all the others")
-    return rows
+    return stray[times.time_of]
 
 
-def _on_common_steps(table: Table, series: dict[str, pd.Series]) -> pd.DataFrame:
+def _on_common_steps(table: Table, series: dict[str, Readings]) -> pd.DataFrame:
     """On the finest step that a quarter of the meters reach. `series` is emptied."""
-    names, steps = list(series), [meter.index[1] - meter.index[0] for meter in series.values()]
+    names, steps = list(series), [meter.step for meter in series.values()]
     step = sorted(steps)[(len(steps) - 1) // 4]
     spans = [
-        (meter.index[0], meter.index[-1] + own)
+        (meter.times[0], meter.times[-1] + own)
         for meter, own in zip(series.values(), steps, strict=True)
     ]
     # The steps fall where most meters' do, whatever one with a wrong clock does.
@@ -116,11 +127,11 @@ def _on_common_steps(table: Table, series: dict[str, pd.Series]) -> pd.DataFrame
     kw = np.full((len(names), len(times)), np.nan)
     for row, name in enumerate(names):
         meter = series.pop(name)
-        at, off_step = divmod(meter.index[0] - first, step)
+        at, off_step = divmod(meter.times[0] - first, step)
         if steps[row] == step and not off_step:
-            kw[row, at : at + len(meter)] = meter.to_numpy()
+            kw[row, at : at + len(meter.times)] = meter.values["load"]
         else:
-            kw[row] = on_steps(meter, times, step)
+            kw[row] = on_steps(meter.frame()["load"], times, step)
     return pd.DataFrame(kw.T, times, names, copy=False)
 
 
@@ -131,9 +142,10 @@ def plain_sum(meters: pd.DataFrame) -> pd.Series:
     return pd.Series(kw.sum(axis=1, where=known), meters.index).where(known.any(axis=1))
 
 
-def total(table: Table, meters: pd.DataFrame, most_gap_steps: int) -> pd.Series:
+def estimated_sum(table: Table, meters: pd.DataFrame) -> pd.Series:
     """The meters' sum. A few that are missing are taken to keep their usual share of it."""
-    meters = meters.apply(fill_gaps, most_steps=most_gap_steps, hold=False).where(
+    step = meters.index[1] - meters.index[0]
+    meters = meters.apply(without_short_gaps, role="load", step=step).where(
         meters.notna().any(axis=1), axis=0
     )
     size = meters.abs().mean().fillna(0) + 1e-12

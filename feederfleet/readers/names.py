@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
 _SPELT_OUT = str.maketrans(
     {"℃": " degc", "℉": " degf", "°": " deg", "º": " deg", "ø": "o"}
@@ -18,7 +18,7 @@ _JOINT = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 17)  # A table may have a column for each of many meters.
 def words(header: str) -> str:
     """A header in plain lower-case words: "kWhDelivered*" is "kwh delivered"."""
     text = unicodedata.normalize("NFKD", header.translate(_SPELT_OUT))
@@ -46,15 +46,30 @@ class Name:
         """2 for a usual name, 1 for a header that contains one, else 0."""
         if self.never and has(header, self.never):
             return 0
-        bare = _UNIT_WORDS.sub("", words(re.sub(r"[(\[（].*?[)\]）]", "", header)))
-        if re.fullmatch(self.exact.replace(" ", ""), bare.replace(" ", "")):
+        if _exact(self.exact).fullmatch(_bare(header)):
             return 2
         return int(bool(self.loose) and has(header, self.loose))
 
 
 def has(header: str, pattern: str) -> bool:
     """Whether the pattern matches whole words of the header."""
-    return bool(re.search(rf"(?<![a-z])(?:{pattern.replace(' ', ' ?')})(?![a-z])", words(header)))
+    return bool(_whole_words(pattern).search(words(header)))
+
+
+@lru_cache(maxsize=1 << 17)
+def _bare(header: str) -> str:
+    """Without its unit, its brackets and its spaces."""
+    return _UNIT_WORDS.sub("", words(re.sub(r"[(\[（].*?[)\]）]", "", header))).replace(" ", "")
+
+
+@cache
+def _exact(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern.replace(" ", ""))
+
+
+@cache
+def _whole_words(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{pattern.replace(' ', ' ?')})(?![a-z])")
 
 
 _UNIT_WORDS = re.compile(

@@ -8,7 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from feederfleet.readers.names import words
 from feederfleet.readers.table import TEXT, Table, is_coded, setting
+from feederfleet.readers.units import is_unit
 
 _AFFIX = re.compile(r"(?:[$€£¥￥%°℃℉A-Za-zø/²\u4e00-\u9fff]|(?<=/m)2)+")
 NUMBER = re.compile(
@@ -57,7 +59,7 @@ def _parsed(table: Table, header: str, cells: pd.Series) -> pd.Series:
         with suppress(pa.ArrowInvalid):
             return pd.Series(pd.arrays.ArrowExtensionArray(pa.array(cells).cast(pa.float64())))
     if not cells.str.fullmatch(r"-?\d+(?:[.,]\d+)?").all():
-        cells = _plain(cells, affix(table, header))
+        cells = _plain(cells, [*affix(table, header).split(), *_repeated_units(header, cells)])
     mark = table.source.decimal or _decimal_mark(table, header, cells)
     group = _OTHER[mark]
     if cells.str.contains(group, regex=False).any():
@@ -72,9 +74,16 @@ def _parsed(table: Table, header: str, cells: pd.Series) -> pd.Series:
     return cells.astype("float64[pyarrow]")
 
 
-def _plain(cells: pd.Series, signs: str) -> pd.Series:
+def _repeated_units(header: str, cells: pd.Series) -> list[str]:
+    """The unit of the header, in each way that some of the cells repeat it."""
+    ends = pc.unique(pc.utf8_ltrim(pa.array(cells), "0123456789+-−.,' \xa0")).drop_null()[:50]
+    own = f" {words(header)} "
+    return [end for end in ends.to_pylist() if is_unit(end) and f" {words(end)} " in own]
+
+
+def _plain(cells: pd.Series, signs: list[str]) -> pd.Series:
     """Without units and spaces, in ordinary digits, and with any minus in front."""
-    for sign in signs.split():
+    for sign in signs:
         cells = cells.str.replace(sign, "", regex=False)
     text = pc.utf8_trim(pc.utf8_normalize(pa.array(cells), "NFKC"), " '")
     for pattern, spelling in (

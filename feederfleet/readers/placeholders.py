@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.common.wording import counted
-from feederfleet.readers.regular import run_lengths
+from feederfleet.readers.gaps import run_lengths
+from feederfleet.readers.regular import Readings
 from feederfleet.readers.table import Table, quoted, setting
 
 UNPUBLISHED = pd.Timedelta(hours=12)
@@ -22,13 +23,13 @@ def drop_nines(table: Table, header: str, quantity: str, values: np.ndarray) -> 
     """Blank marks such as 9999.9 and -999, where they lie far outside the column's other values."""
     if table.source.placeholders == "keep":
         return
-    size = np.abs(values)
-    large = np.unique(values[size >= _LEAST_MARK.get(quantity, 999)])
+    least = _LEAST_MARK.get(quantity, 999)
+    large = np.unique(values[(values >= least) | (values <= -least)])
     large = large[np.abs(large) / 10 ** np.ceil(np.log10(np.abs(large))) > 0.998]
     marks = [value for value in large if re.fullmatch(r"-?9+\.(?:9+|0)", str(value))]
     if not marks:
         return
-    others = size[~np.isin(values, marks) & ~np.isnan(values)]
+    others = np.abs(values[~np.isin(values, marks) & ~np.isnan(values)])
     reach = 2 * np.percentile(others, 99) if len(others) else 0
     marks = [m for m in marks if abs(m) > reach or (m < -900 and quantity in _WEATHER)]
     if (marked := np.isin(values, marks)).any():
@@ -40,16 +41,15 @@ def drop_nines(table: Table, header: str, quantity: str, values: np.ndarray) -> 
         )
 
 
-def drop_flat_stretches(table: Table, grid: pd.DataFrame, step: pd.Timedelta) -> None:
+def drop_flat_stretches(table: Table, grid: Readings, step: pd.Timedelta) -> None:
     """Blank the stretches that a market had not yet published, or in which a meter stood still."""
     if table.source.placeholders == "keep":
         return
-    for role in grid:
-        values = grid[role].to_numpy()
+    for role, values in grid.values.items():
         if role in {"day_ahead", "real_time"}:
             zero = values == 0
-            if role == "real_time" and "day_ahead" in grid:
-                zero &= grid["day_ahead"].to_numpy() != 0
+            if role == "real_time" and "day_ahead" in grid.values:
+                zero &= grid.values["day_ahead"] != 0
             else:  # Zero is a real price too, so only the zeros that close the file count.
                 priced = np.nan_to_num(values) != 0
                 zero &= priced.any() & (np.cumsum(priced) == priced.sum())
@@ -62,17 +62,17 @@ def drop_flat_stretches(table: Table, grid: pd.DataFrame, step: pd.Timedelta) ->
         else:
             continue
         if flat.any():
-            grid.loc[flat, role] = np.nan
-            days = list(dict.fromkeys(grid.index[flat].strftime("%Y-%m-%d")))
+            values[flat] = np.nan
+            days = list(dict.fromkeys(grid.times[flat].strftime("%Y-%m-%d")))
             table.notes.append(
                 f"{counted(flat.sum(), 'reading')} on {quoted(days, 5)}, where {role} {finding}, "
                 f"were {_KEEP}"
             )
 
 
-def drop_spikes(table: Table, grid: pd.DataFrame) -> None:
+def drop_spikes(table: Table, grid: Readings) -> None:
     """Blank a meter's readings that no customer of its size could draw."""
-    size_kw = np.abs(grid["load"].to_numpy())
+    size_kw = np.abs(grid.values["load"])
     if table.source.placeholders == "keep" or not (size_kw > LEAST_SPIKE_KW).any():
         return
     drawing_kw = size_kw[size_kw > 0]
@@ -80,18 +80,19 @@ def drop_spikes(table: Table, grid: pd.DataFrame) -> None:
     # A machine that seldom runs is no fault, so only vast readings may come back that often.
     most_kw = min(max(rare_kw, LEAST_SPIKE_KW), max(usual_kw, VAST_KW))
     if (spikes := size_kw > most_kw).any():
-        grid.loc[spikes, "load"] = np.nan
+        grid.values["load"][spikes] = np.nan
         table.notes.append(
             f"{counted(spikes.sum(), 'reading')} of up to {drawing_kw.max():,.0f} kW, far above "
-            f"its others, first on {grid.index[spikes][0]:%Y-%m-%d}: {_KEEP}"
+            f"its others, first on {grid.times[spikes][0]:%Y-%m-%d}: {_KEEP}"
         )
 
 
 def _stuck(values: np.ndarray, steps: float) -> np.ndarray:
     """Repeats over so many steps, in a series that otherwise moves. Zeros are outages or nights."""
     repeats = np.append(False, values[1:] == values[:-1]) & (values != 0)
-    stuck = run_lengths(repeats) >= max(11, steps - 1)
-    if not stuck.any():
-        return stuck
+    least = max(11, steps - 1)
+    if np.count_nonzero(repeats) < least:
+        return np.zeros_like(repeats)
+    stuck = run_lengths(repeats) >= least
     elsewhere = repeats[~stuck & ~np.isnan(values)]
     return stuck & (len(elsewhere) > 11 and elsewhere.mean() < 0.5)

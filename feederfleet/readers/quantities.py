@@ -27,7 +27,10 @@ _TITLE_UNIT = re.compile(
 def read_quantity(table: Table, role: str, expression: str) -> tuple[np.ndarray, Unit]:
     """A column, or a sum of columns, in its tidy unit, but for the division by an interval."""
     signs = terms(table, expression)
-    written = {header: _written_unit(table, role, header) for header in signs}
+    written = {
+        header: stated_unit(role, f"{header} {affix(table, header)}") or table_unit(table, role)
+        for header in signs
+    }
     chosen = _set_unit(table, role)
     common = next(filter(None, written.values()), None)
     stated = (chosen or common) if role in table.source.units else (common or chosen)
@@ -50,6 +53,11 @@ def read_quantity(table: Table, role: str, expression: str) -> tuple[np.ndarray,
         table.units[role] = unit.name
     else:
         table.units[role] = "not stated" if role == "load" else f"{unit.name}, assumed"
+    if table.source.cumulative and quantity(role) == "load" and stated and not stated.summed:
+        table.report(
+            f'"{expression}" is in {unit.name}, but a register counts energy. '
+            f"Unset `cumulative`, or set {setting(f'units.{role}', unit.name + 'h')}."
+        )
     if not (table.source.cumulative and quantity(role) in _PLAUSIBLE):
         _check(table, role, expression, values, stated, bool(chosen))
     return unit.tidy(values), unit
@@ -63,10 +71,8 @@ def _added(parts: np.ndarray, all_plus: bool) -> np.ndarray:
     return parts.sum(axis=0)
 
 
-def _written_unit(table: Table, role: str, header: str) -> Unit | None:
-    """The unit in the header or the cells, or else in a column of units, or else in a title."""
-    if unit := stated_unit(role, f"{header} {affix(table, header)}"):
-        return unit
+def table_unit(table: Table, role: str) -> Unit | None:
+    """The unit in a column of units, or else in a title."""
     for column in [h for h in table.headers if UNIT.rank(h)]:
         names = list(table.labels(column).categories)
         units = {stated_unit(role, name) for name in names}
@@ -83,7 +89,7 @@ def _written_unit(table: Table, role: str, header: str) -> Unit | None:
     titled = {unit for text in said if is_unit(text) and (unit := stated_unit(role, text))}
     if len(titled) > 1 and not _set_unit(table, role):
         mends = " or ".join(sorted(setting(f"units.{role}", unit.name) for unit in titled))
-        raise table.error(f'its titles name several units that "{header}" may have. Set {mends}.')
+        raise table.error(f"its titles name several units that its {role} may have. Set {mends}.")
     return titled.pop() if len(titled) == 1 else None
 
 

@@ -1,24 +1,22 @@
 """Reading a table of trips, load, weather or prices, with an account of what was understood."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import pandas as pd
 
 from feederfleet.errors import InputError
 from feederfleet.readers.account import facts_of, notes_of
-from feederfleet.readers.files import open_tables
+from feederfleet.readers.files import Data, open_tables
 from feederfleet.readers.roles import WEATHER, candidates, named, require_known_roles, terms
 from feederfleet.readers.rows import keep_rows
-from feederfleet.readers.series import read_series
+from feederfleet.readers.series import read_meters, read_series
 from feederfleet.readers.settings import Source
 from feederfleet.readers.steps import on_steps
 from feederfleet.readers.table import Table, quoted, setting
 from feederfleet.readers.trips import read_trips
 
 Kind = Literal["trips", "load", "meters", "weather", "prices"]
-Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
 _MAIN_ROLES = {
     "trips": "trips",
     "load": "load",
@@ -125,17 +123,19 @@ def _read(
 ) -> Reading:
     """The one table in the data that reads as this kind."""
     readings, problems = [], []
-    for table in open_tables(data, source, coding=kind in {"load", "meters"}):
+    for table in open_tables(data, source):
         try:
             _keep_own_columns(table, shared)
             keep_rows(table, shared=bool(shared))
             if main == "generation":
                 _name_generation(table)
-            tidy, totals, meters = (
-                (*read_trips(table, timezone), None)
-                if kind == "trips"
-                else read_series(table, "load" if kind == "load" else main, timezone)
-            )
+            if kind == "trips":
+                (tidy, totals), meters = read_trips(table, timezone), None
+            elif kind == "meters":
+                tidy, totals, meters = read_meters(table, timezone)
+            else:
+                role = "load" if main == "generation" else main
+                tidy, totals, meters = read_series(table, role, timezone)
         except InputError as error:
             problems.append((len(table.cells), error.problems))
         else:

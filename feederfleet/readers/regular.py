@@ -1,36 +1,53 @@
-"""Putting readings on a regular grid of time, and filling its short gaps."""
+"""Putting readings on a regular grid of time."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from feederfleet.common.wording import counted
+from feederfleet.common.wording import counted, duration_in_words
 from feederfleet.readers.names import NOT_A_LOAD, has
 from feederfleet.readers.rows import offer, separating_columns
 from feederfleet.readers.table import Table, setting
+from feederfleet.readers.units import quantity
 
 LONGEST_REGISTER_GAP_S = 7200
 MAX_CELLS = 1 << 27  # steps times columns: 1 GiB of numbers
 _USUAL_STEPS_S = np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1200, 1800, 3600, 86_400])
 
 
+@dataclass(frozen=True)
+class Readings:
+    """Values at times. They are plain arrays, as a file may hold thousands of meters."""
+
+    times: pd.DatetimeIndex
+    values: dict[str, np.ndarray]  # by role
+
+    @property
+    def step(self) -> pd.Timedelta:
+        """Of readings on a grid."""
+        return pd.Timedelta(self.times.asi8[1] - self.times.asi8[0])
+
+    def frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values, self.times)
+
+
 def on_grid(
-    table: Table, readings: pd.DataFrame, rows: np.ndarray, summed: list[str]
-) -> tuple[pd.DataFrame, int]:
-    """Readings on a regular index, and how many there were. `summed` columns become rates.
+    table: Table, readings: Readings, rows: np.ndarray, summed: list[str]
+) -> tuple[Readings, int]:
+    """Readings at regular times, and how many there were. `summed` roles become rates.
 
     `rows` are the readings' positions among the table's cells.
     """
-    if (np.diff(readings.index.asi8) <= 0).any():
-        order = np.argsort(readings.index.asi8, kind="stable")
-        readings = _one_a_time(table, readings.iloc[order], rows[order])
-    registers = [r for r in readings if table.source.cumulative and r.startswith(("load", "bus_"))]
-    if len(readings) < 2 + bool(registers):
-        raise table.error("it has fewer than two readings, so it is not a series.")
-    seconds = readings.index.asi8 // 10**9
+    if (np.diff(readings.times.asi8) <= 0).any():
+        readings = _one_a_time(table, readings, rows)
+    times, values = readings.times, dict(readings.values)
+    registers = [role for role in values if table.source.cumulative and quantity(role) == "load"]
+    too_few = "it has fewer than two readings, so it is not a series."
+    if len(times) < 2 + bool(registers):
+        raise table.error(too_few)
+    seconds = times.asi8 // 10**9
     step_s, lasts_s = _steps(table, seconds)
-    values = dict(zip(readings, readings.to_numpy(float).T, strict=True))
     if registers:
         elapsed_s = np.diff(seconds)
         short = elapsed_s <= np.maximum(LONGEST_REGISTER_GAP_S, 2 * lasts_s[:-1])
@@ -41,12 +58,15 @@ def on_grid(
         lasts_s = np.where(short, elapsed_s + step_s // 2, step_s)
     values |= {role: values[role] / (lasts_s / 3600) for role in summed if role not in registers}
 
-    offsets_s = seconds - seconds // step_s * step_s  # several times as fast as %
-    counts = np.bincount(offsets_s)
-    phase = counts.argmax() if counts.max() > len(seconds) / 2 else 0
-    slots = (seconds - phase + step_s // 2) // step_s
-    require_room(table, readings.index[0], readings.index[-1], step_s, readings.shape[1])
-    if moved := len(seconds) - int(counts[phase]):
+    # Most series are on their grid already, and a file may hold thousands of them.
+    phase, moved = seconds[0] % step_s, 0
+    slots = (seconds - phase) // step_s
+    if (slots * step_s != seconds - phase).any():
+        counts = np.bincount(seconds % step_s)
+        phase = counts.argmax() if counts.max() > len(seconds) / 2 else 0
+        slots, moved = (seconds - phase + step_s // 2) // step_s, len(seconds) - int(counts[phase])
+    require_room(table, times[0], times[-1], step_s, len(values))
+    if moved:
         table.notes.append(f"{counted(moved, 'reading')} off the regular step went to the nearest.")
     held = np.maximum(lasts_s // step_s, 1)
     if table.source.gaps == "hold":
@@ -54,16 +74,17 @@ def on_grid(
     if held.max() > 1:
         values = {role: np.repeat(values[role], held) for role in values}
         slots = np.repeat(slots - np.cumsum(held) + held, held) + np.arange(held.sum())
-    first = pd.Timestamp(slots[0] * step_s + phase, unit="s", tz=readings.index.tz)
+    first = pd.Timestamp(slots[0] * step_s + phase, unit="s", tz=times.tz)
     slots -= slots[0]
-    times = pd.date_range(first, periods=slots[-1] + 1, freq=pd.Timedelta(seconds=step_s))
-    means = np.array([_means(slots, own) for own in values.values()])
-    return pd.DataFrame(means.T, times, readings.columns, copy=False), len(seconds)
+    if not slots[-1]:
+        raise table.error(too_few)
+    times = pd.date_range(first, periods=slots[-1] + 1, freq=pd.offsets.Second(step_s))
+    return Readings(times, {role: _means(slots, values[role]) for role in values}), len(seconds)
 
 
 def _means(slots: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each slot's mean, or NaN."""
-    if (np.diff(slots) <= 0).any():
+    if (slots[1:] <= slots[:-1]).any():
         return pd.Series(values).groupby(slots).mean().reindex(range(slots[-1] + 1)).to_numpy()
     means = np.full(slots[-1] + 1, np.nan)
     means[slots] = values
@@ -75,9 +96,9 @@ def require_room(
 ) -> None:
     if (last.timestamp() - first.timestamp()) / step_s * max(columns, 8) > MAX_CELLS:
         raise table.error(
-            f"steps of {describe(step_s)} from {first:%Y-%m-%d} to {last:%Y-%m-%d} would take "
-            "more than the limit of 1 GiB. Remove any stray date, or average the readings over "
-            "longer steps."
+            f"steps of {duration_in_words(step_s)} from {first:%Y-%m-%d} to {last:%Y-%m-%d} "
+            "would take more than the limit of 1 GiB. Remove any stray date, or average the "
+            "readings over longer steps."
         )
 
 
@@ -100,9 +121,9 @@ def _rises(table: Table, role: str, register: np.ndarray) -> np.ndarray:
     return np.where(falls | leaps, np.nan, rises)
 
 
-def report_register(table: Table, role: str, load: pd.Series, summed: bool) -> None:
+def report_register(table: Table, role: str, grid: Readings, summed: bool) -> None:
     """Report a load that looks like a register, unless `cumulative` settles that."""
-    values = load.to_numpy()
+    values = grid.values[role]
     values = values[~np.isnan(values)]
     changes = np.diff(values)
     if table.source.cumulative is not None or len(changes) < 6 or (changes >= 0).mean() < 0.99:
@@ -110,7 +131,7 @@ def report_register(table: Table, role: str, load: pd.Series, summed: bool) -> N
     gains = changes[changes > 0]
     # No load climbs for a day on end, and a register stands far above what it gains in a step.
     climbs = len(changes) > 20 and len(gains) > len(changes) / 2
-    climbs &= load.index[-1] - load.index[0] >= pd.Timedelta(hours=23)
+    climbs &= grid.times[-1] - grid.times[0] >= pd.Timedelta(hours=23)
     high = len(gains) > 5 and values.min() > 100 * np.median(gains)
     if (summed and climbs) or (high and (summed or table.units[role] == "not stated")):
         table.report(
@@ -119,9 +140,16 @@ def report_register(table: Table, role: str, load: pd.Series, summed: bool) -> N
         )
 
 
-def _one_a_time(table: Table, readings: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    if readings.index.is_unique:
-        return readings
+def _one_a_time(table: Table, readings: Readings, rows: np.ndarray) -> Readings:
+    """In order, with one reading for each time."""
+    order = np.argsort(readings.times.asi8, kind="stable")
+    frame = readings.frame().iloc[order]
+    if not frame.index.is_unique:
+        frame = _merged(table, frame, rows[order])
+    return Readings(frame.index, {role: frame[role].to_numpy() for role in frame})
+
+
+def _merged(table: Table, readings: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
     lines, times = table.cells.index[rows], readings.index
     repeated = readings.reset_index().duplicated().to_numpy()
     table.skip(lines[repeated], "a repeat of another row")
@@ -161,50 +189,29 @@ def _mends_for_clashes(table: Table, rows: np.ndarray, times: pd.Index) -> str:
 def _steps(table: Table, seconds: np.ndarray) -> tuple[int, np.ndarray]:
     """The grid's step, and how long each reading lasts: a file may change its step on the way."""
     gaps = np.diff(seconds)
-    step_s = int(np.sort(gaps, kind="stable")[(len(gaps) - 1) // 2])
+    run_starts = np.append(0, np.flatnonzero(gaps[1:] != gaps[:-1]) + 1)
+    run_lengths, run_gaps = np.append(run_starts[1:], len(gaps)) - run_starts, gaps[run_starts]
+    by_size = np.argsort(run_gaps)
+    step_s = int(run_gaps[by_size][run_lengths[by_size].cumsum().searchsorted(len(gaps) / 2)])
     nearest = int(_USUAL_STEPS_S[np.abs(np.log(_USUAL_STEPS_S / step_s)).argmin()])
-    if step_s < 3700 and np.mean(gaps // step_s * step_s == gaps) < 0.9:  # stamps that jitter
+    on_step = run_lengths[run_gaps % step_s == 0].sum()
+    if step_s < 3700 and on_step < 0.9 * len(gaps):  # stamps that jitter
         step_s = nearest
     if step_s > 86_400:
         raise table.error(
-            f"its readings are typically {describe(step_s)} apart, and one a day is the least. "
-            "If that is not so, check the order of day and month (`date_order`)."
+            f"its readings are typically {duration_in_words(step_s)} apart, and one a day is "
+            "the least. If that is not so, check the order of day and month (`date_order`)."
         )
-    run_starts = np.flatnonzero(np.diff(gaps, prepend=-1))
-    run_lengths = np.diff(run_starts, append=len(gaps))
-    run_gaps = gaps[run_starts]
     steady = (run_lengths >= 12) & (run_gaps <= 3600) & (3600 % run_gaps == 0)
     steps_s = np.unique(run_gaps[steady])
     if len(steps_s) < 2:
         return step_s, np.full(len(seconds), step_s)
     step_s = int(np.gcd.reduce(steps_s))
     table.notes.append(
-        f"The step changes between {' and '.join(map(describe, steps_s))}; "
+        f"The step changes between {' and '.join(map(duration_in_words, steps_s))}; "
         "each coarser reading holds for all of its interval."
     )
     # A reading beside a gap lasts as long as those before it.
     steady = np.repeat(steady, run_lengths)
     lasts_s = pd.Series(np.append(np.where(steady, gaps, np.nan), np.nan)).ffill().bfill()
     return step_s, np.minimum(lasts_s.to_numpy(int), np.append(gaps, 3600))
-
-
-def run_lengths(marked: np.ndarray) -> np.ndarray:
-    """For each marked position, the length of the run of marked ones that it is in; else 0."""
-    run = np.cumsum(np.diff(marked, prepend=False))
-    return np.bincount(run)[run] * marked
-
-
-def fill_gaps(series: pd.Series, most_steps: int, *, hold: bool) -> pd.Series:
-    """Fill the inner gaps of up to so many steps: by a line, or by holding the last value."""
-    missing = series.isna().to_numpy()
-    if not missing.any():
-        return series
-    filled = series.ffill(limit_area="inside") if hold else series.interpolate(limit_area="inside")
-    return filled.where(run_lengths(missing) <= most_steps)
-
-
-def describe(seconds: float) -> str:
-    for noun, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
-        if seconds % length == 0:
-            return counted(int(seconds // length), noun)
-    return counted(int(seconds), "second")

@@ -1,9 +1,13 @@
-"""Which columns of a table hold its load, weather or prices."""
+"""Which columns of a table hold its load, weather or prices, and their values."""
 
 import re
+from dataclasses import replace
+
+import numpy as np
 
 from feederfleet.readers.names import EXPORT, NAMES, has, words
 from feederfleet.readers.numbers import holds_numbers
+from feederfleet.readers.quantities import read_quantity
 from feederfleet.readers.roles import (
     WEATHER,
     candidates,
@@ -18,7 +22,7 @@ from feederfleet.readers.table import Table, quoted, setting
 
 def assign_roles(table: Table, main: str) -> None:
     if main == "temperature":
-        _assign_weather(table, WEATHER[:3])
+        assign_weather(table, WEATHER[:3])
         if not set(WEATHER) & set(table.roles):
             choose(table, main, sole_values(table))
         elif not set(WEATHER[:3]) & set(table.roles):
@@ -26,7 +30,7 @@ def assign_roles(table: Table, main: str) -> None:
             table.notes.append(f"No column was recognised as temperature; {mend} names one.")
         return
     if main == "load" and _assign_buses(table):
-        _assign_weather(table, ())
+        assign_weather(table, ())
         return
     found = candidates(table, main)
     if main == "real_time" and not found:  # its own file may call it just the price
@@ -37,7 +41,7 @@ def assign_roles(table: Table, main: str) -> None:
     if main == "day_ahead" and (found := candidates(table, "carbon")):
         _assign_optional(table, "carbon", found)
     if main == "load":
-        _assign_weather(table, ())
+        assign_weather(table, ())
         exports = [h for h in free_headers(table) if has(h, EXPORT)]
         exports = [h for h in exports if h in measured_columns(table)]
         if exports := [h for h in exports if table.sample(h).nunique() > 1]:
@@ -64,7 +68,7 @@ def _has_buses(table: Table) -> bool:
     return any(role.startswith("bus_") for role in table.roles)
 
 
-def _assign_weather(table: Table, needed: tuple[str, ...]) -> None:
+def assign_weather(table: Table, needed: tuple[str, ...]) -> None:
     """Find the weather's columns. Doubt over one that is not needed only leaves it out."""
     for role in WEATHER:
         found = [header for header in candidates(table, role) if header != table.roles.get("load")]
@@ -93,3 +97,22 @@ def _assign_optional(table: Table, role: str, found: list[str]) -> None:
             f"No {role} was read, since it could be any of {quoted(found)}; "
             f"{setting(f'columns.{role}', '…')} names one."
         )
+
+
+def read_values(table: Table, main: str) -> tuple[dict[str, np.ndarray], list[str]]:
+    """The values of each role that has a column, and the roles that are sums over an interval."""
+    columns, summed = {}, []
+    for role in [role for role in table.roles if role not in {"time", "meter", *table.units}]:
+        # Trouble in a column that nobody asked for only leaves that column out.
+        optional = role in {"rain", "carbon"} or (role in WEATHER and main == "load")
+        optional &= role not in {*table.source.columns, *table.source.units}
+        trial = replace(table, problems=[]) if optional else table
+        with trial.reading_on():
+            columns[role], unit = read_quantity(trial, role, table.roles[role])
+            summed += [role] * unit.summed
+        if optional and trial.problems:
+            reason = trial.problems[0].removeprefix(f"{table.name}: ")
+            table.notes.append(f"No {role} was read, since {reason}")
+            for by_role in (columns, table.roles, table.units):
+                by_role.pop(role, None)
+    return columns, [role for role in summed if role in columns]

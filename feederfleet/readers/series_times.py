@@ -1,4 +1,4 @@
-"""When each reading of a series starts, however the file lays out its times."""
+"""The times of a series as they are written, however the file lays them out."""
 
 import re
 from dataclasses import dataclass, replace
@@ -6,21 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from feederfleet.common.wording import counted
 from feederfleet.readers.names import CALENDAR, END, SLOT, START, TIME, has
 from feederfleet.readers.numbers import read_numbers
 from feederfleet.readers.roles import free_headers, named, undecided
 from feederfleet.readers.stamps import DAY_S, Stamps, read_clock, read_stamps
 from feederfleet.readers.table import TEXT, Table, setting
 from feederfleet.readers.time_columns import TimeColumns, content, find_times
-from feederfleet.readers.zones import (
-    Zone,
-    check_clock_changes,
-    fixed_zones,
-    report_mismatch,
-    to_instants,
-    zone_of,
-)
 
 SLOTS_A_DAY = (24, 48, 96, 144, 288, 1440)
 _STEP_HEADER = re.compile(r"(?i)(?!bus)[^\W\d]*[ _]?(\d{1,4})(?::(\d\d))?(?::00)?(?![\d:])(.*)")
@@ -32,19 +23,6 @@ class Timing:
     ending: bool = False  # the stamps mark where intervals end
     slots: int = 0  # in a day, where the readings are numbered
     starts: bool = False  # the stamps were worked out as starts, whatever `stamps` says
-
-
-@dataclass(frozen=True)
-class RowTimes:
-    """When each row of a table starts."""
-
-    starts: pd.DatetimeIndex  # of each distinct time
-    time_of: np.ndarray  # (rows,) positions in `starts`
-    usable: np.ndarray  # (rows,) whether it has a start and a value
-    daily: bool
-
-    def of(self, rows: np.ndarray) -> pd.DatetimeIndex:
-        return self.starts[self.time_of[rows]]
 
 
 def time_headers(table: Table) -> list[str]:
@@ -191,110 +169,3 @@ def _numbered(table: Table, header: str, stamps: Stamps, numbers: np.ndarray) ->
         f'"{header}" runs from {low:g} to {high:g}, which is not a day of 24, 48, 96, 144, 288 or '
         f"1440 slots. Write times of day, or name the time with {setting('columns.time', '…')}."
     )
-
-
-def interval_starts(
-    table: Table,
-    timing: Timing,
-    valued: np.ndarray,
-    zero: np.ndarray,
-    timezone: str,
-) -> tuple[pd.DatetimeIndex, bool]:
-    """The UTC start of each reading, NaT if it has none; or its naive midnight, if they are daily.
-
-    `valued` marks the readings that hold a value, and `zero` those where it is 0.
-    """
-    stamps, wall = timing.stamps, timing.stamps.wall
-    if (untimed := valued & wall.isna()).sum() > valued.sum() / 2:
-        raise table.error(
-            f"{counted(untimed.sum(), 'reading')} have no time. Give every row its date and time."
-        )
-    gaps = pd.Series(np.diff(np.unique(wall.dropna())))
-    if gaps.empty:
-        raise table.error("it has fewer than two different times, so it is not a series.")
-    step = gaps.mode()[0]
-    naive = np.isnan(stamps.offset_s)
-    if gaps.median() >= pd.Timedelta(hours=23):
-        if naive.all():
-            return pd.DatetimeIndex(stamps.day.astype("datetime64[ns]")), True
-        # The midnight of any place falls, in any zone, within these hours of that date.
-        instants = to_instants(wall, stamps.offset_s, Zone(timezone, True), naive)
-        local = instants.tz_convert(timezone).tz_localize(None)
-        return (local + pd.Timedelta(hours=8)).floor("D"), True
-
-    zone = zone_of(table, table.roles["time"], stamps, timezone)
-    counted_on = _slots_since_midnight(table, timing, valued, zone) if timing.slots else None
-    if counted_on is not None:
-        return counted_on, False
-    chosen = table.source.stamps
-    # A register is read at an instant.
-    fixed = timing.slots or timing.starts or (table.source.cumulative and "load" in table.roles)
-    ending = not fixed and (chosen == "end" if chosen else timing.ending)
-    back = step if ending else pd.Timedelta(0)
-    starts = _in_file_order(wall - back, stamps, zone)
-    if ending:
-        table.notes.append("Each time was read as the end of its interval (`stamps`).")
-        # At a clock change, an end is labelled by the old clock or by the new.
-        by_new_clock = _in_file_order(wall, stamps, zone) - back
-        if by_new_clock[valued].nunique() > starts[valued].nunique():
-            starts, back = by_new_clock, pd.Timedelta(0)
-    elif not (chosen or fixed) and _midnight_to_midnight(wall.min() - step, wall.max()):
-        table.notes.append(
-            "The times begin a step after midnight and end on midnight, as if they marked the "
-            f"ends of intervals. They were read as starts; if not, set {setting('stamps', 'end')}."
-        )
-    impossible = starts.isna() & wall.notna() & valued & ~zero
-    # A clock that doesn't change fills the skipped hour; a stray reading or two don't.
-    stray = wall[impossible].nunique() <= wall[impossible].normalize().nunique() * (
-        pd.Timedelta(minutes=30) // step
-    )
-    if not stray:
-        at = wall[impossible][0]
-        finding = (
-            f"It has {counted(impossible.sum(), 'reading')} in the hour that the clocks of "
-            f"{zone.tz} skip, first {at:%Y-%m-%d %H:%M}"
-        )
-        report_mismatch(table, zone, finding, fixed_zones(zone), "they were skipped")
-    elif step <= pd.Timedelta(hours=1) and (plain := naive & valued & starts.notna()).any():
-        check_clock_changes(table, (wall - back)[plain], zone)
-    return starts, False
-
-
-def _midnight_to_midnight(*times: pd.Timestamp) -> bool:
-    return all(time == time.normalize() for time in times)
-
-
-def _in_file_order(wall: pd.DatetimeIndex, stamps: Stamps, zone: Zone) -> pd.DatetimeIndex:
-    """Instants, where the order of the rows tells the two passes through autumn's hour apart."""
-    moves = np.diff(wall.dropna().asi8)
-    newest_first = (moves < 0).sum() > 3 * (moves > 0).sum()
-    first_pass = ~wall.duplicated(keep="last" if newest_first else "first")
-    return to_instants(wall, stamps.offset_s, zone, first_pass)
-
-
-def _slots_since_midnight(
-    table: Table, timing: Timing, valued: np.ndarray, zone: Zone
-) -> pd.DatetimeIndex | None:
-    """The starts of slots that count on through a clock change, as in days of 46 or 50."""
-    stamps = timing.stamps
-    days = pd.DatetimeIndex(stamps.day.astype("datetime64[ns]"))
-    ends_s = pd.Series(stamps.clock_s + DAY_S / timing.slots)[valued].groupby(days[valued]).max()
-    dates = pd.DatetimeIndex(ends_s.index)
-
-    def midnights(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
-        summer = np.ones(len(dates), bool)
-        return dates.tz_localize(zone.tz, ambiguous=summer, nonexistent="shift_forward")
-
-    lengths_s = (midnights(dates + pd.Timedelta(days=1)) - midnights(dates)).total_seconds()
-    too_long = ends_s > np.maximum(lengths_s, DAY_S)
-    spring_sunday = (dates.dayofweek == 6) & (dates.month == 3) & (dates < dates.max())
-    too_short = spring_sunday & (ends_s == DAY_S - 3600) & (lengths_s == DAY_S) & (not zone.decided)
-    if (odd := too_long | too_short).any():
-        raise table.error(
-            f"the slots of {dates[odd][0]:%Y-%m-%d} fill {ends_s[odd].iloc[0] / 3600:g} hours, a "
-            f"clock change that {zone.tz} lacks. Name the file's zone, as in "
-            f"{setting('timezone', 'Europe/London')}."
-        )
-    if not ((lengths_s != DAY_S) & (ends_s == lengths_s)).any():
-        return None
-    return midnights(days).tz_convert("UTC") + pd.to_timedelta(stamps.clock_s, unit="s")

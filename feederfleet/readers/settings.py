@@ -1,6 +1,5 @@
 """How to read a section's files, where the files alone don't say."""
 
-import codecs
 import re
 from typing import Annotated, Any, Literal
 from unicodedata import normalize
@@ -8,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, field_validator
 
+from feederfleet.common.settings import STRICT
 from feederfleet.common.zones import extend_clock_changes
 
 
@@ -30,10 +30,10 @@ def label(value: object) -> str:
 Zone = Annotated[str, AfterValidator(_existing_zone)]
 
 
-class Source(
-    BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-):
+class Source(BaseModel):
     """The keys shared by every section that names a file."""
+
+    model_config = STRICT
 
     columns: dict[str, str] = {}
     """The header of each role whose column has no usual name, as in { load = "T1 + T2" }."""
@@ -75,8 +75,8 @@ class Source(
     def _encoding_exists(cls, name: str | None) -> str | None:
         if name is not None:
             try:
-                codecs.lookup(name)
-            except LookupError:
+                b" ".decode(name, "replace")
+            except (LookupError, UnicodeError):
                 raise ValueError(
                     f'"{name}" is no text encoding; use a name such as "utf-8" or "cp1252"'
                 ) from None

@@ -9,18 +9,22 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from feederfleet.common.wording import counted
 from feederfleet.errors import InputError
 from feederfleet.readers.settings import Source, label
 
-TEXT = "string[pyarrow]"
+TEXT = pd.StringDtype("pyarrow")
 _MISSING_WORDS = "na n/a n.a. n/e nan nat null none <na> #n/a #na #value! #div/0! missing 无 缺失"
 MISSING = frozenset(
     spelling
     for word in ["", "-", "--", "---", "–", "—", "?", ".", *_MISSING_WORDS.split()]
     for spelling in (word, word.upper(), word.title())
 ) | {"NaN", "NaT"}
+_MISSING = pa.array(sorted(MISSING), pa.large_string())
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Table:
     contents: dict[str, str] = field(default_factory=dict)  # what each column was seen to hold
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    skipped: dict[str, list[int]] = field(default_factory=dict)  # lines by reason
+    skipped: dict[str, list[np.ndarray]] = field(default_factory=dict)  # lines by reason
     roles: dict[str, str] = field(default_factory=dict)  # header by role
     units: dict[str, str] = field(default_factory=dict)  # the file's unit by role
 
@@ -99,9 +103,9 @@ class Table:
             return []
         return [f"The text was read as {self.guessed_encoding}; `encoding` changes that."]
 
-    def skip(self, lines: Iterable[int], reason: str) -> None:
-        if found := [int(line) for line in lines]:
-            self.skipped.setdefault(reason, []).extend(found)
+    def skip(self, lines: ArrayLike, reason: str) -> None:
+        if len(found := np.asarray(lines, int)):
+            self.skipped.setdefault(reason, []).append(found)
 
     def tolerate(self, header: str, unreadable: np.ndarray, expected: str, mend: str) -> None:
         """Let a few unreadable cells pass as missing; many mean that the column is misread."""
@@ -130,6 +134,14 @@ def coded(cells: pd.Series) -> pd.Series:
         return cells
     codes, distinct = pd.factorize(cells)
     return pd.Series(pd.Categorical.from_codes(codes, distinct), cells.index)
+
+
+def stacked(cells: pd.DataFrame) -> pd.api.extensions.ExtensionArray:
+    """The columns end to end, so that they are read as one."""
+    columns = [column for _, column in cells.items()]
+    if not all(column.dtype.kind in "iuf" for column in columns):
+        columns = [own if own.dtype == TEXT else uncoded(own).astype(TEXT) for own in columns]
+    return coded(pd.concat(columns, ignore_index=True)).array
 
 
 def worth_coding(cells: pd.Series) -> bool:
@@ -168,9 +180,8 @@ def _trimmed(cells: pd.Series) -> pd.Series:
     cells = uncoded(cells)
     if cells.dtype != TEXT:
         return cells
-    cells = cells.str.strip()
-    missing = cells.isin(MISSING)
-    return cells.mask(missing) if missing.any() else cells
+    text = pc.utf8_trim_whitespace(pa.array(cells))
+    return pd.Series(pd.array(pc.if_else(pc.is_in(text, _MISSING), None, text), TEXT), cells.index)
 
 
 def quoted(names: Iterable[str], most: int = 30) -> str:

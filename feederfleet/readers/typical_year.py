@@ -47,6 +47,5 @@ def over_years(weather: pd.DataFrame, first: int, last: int) -> pd.DataFrame:
     keys = in_the_year(own)
     repeated = weather.set_axis(keys)[~keys.duplicated()].reindex(in_the_year(times))
     if daily:
-        summer = np.ones(len(times), bool)
-        return repeated.set_axis(times.tz_localize(index.tz, summer, "shift_forward"))
+        return repeated.set_axis(times.tz_localize(index.tz, True, "shift_forward"))
     return repeated.set_axis(times.tz_localize("UTC").tz_convert(index.tz))

@@ -21,6 +21,7 @@ class Unit:
         return (values - self.zero) * self.factor
 
 
+PRICES = ("day_ahead", "real_time")
 _CENTS = "(?:c|ct|cents?|p|pence|ore|rp|分) (?:per )?(?:kwh|千瓦时|度)"
 _CO2 = "(?:co 2 (?:eq?)?)? (?:per)?"
 # The first unit of each quantity is the tidy one. Where several match, the last is meant.
@@ -84,11 +85,13 @@ UNITS = {
         Unit("cents per kWh", _CENTS, 10),
     ),
 }
+_SPELLINGS = "|".join(unit.spelling for units in UNITS.values() for unit in units)
+_ANY_UNIT = f"(?:{CURRENCIES})? (?:{_SPELLINGS})".replace(" ", " ?")
 _CURRENCY_SIGNS = {"dollar": "$", "yen": "¥", "rmb": "CNY"}
 
 
 def quantity(role: str) -> str:
-    if role in {"day_ahead", "real_time"}:
+    if role in PRICES:
         return "price"
     return "load" if role.startswith("bus_") else role.split("_")[0]
 
@@ -100,9 +103,7 @@ def currency(text: str) -> str | None:
 
 def is_unit(cell: str) -> bool:
     """Whether a cell holds a unit and nothing else."""
-    spellings = "|".join(unit.spelling for units in UNITS.values() for unit in units)
-    pattern = f"(?:{CURRENCIES})? (?:{spellings})".replace(" ", " ?")
-    return cell.strip("[]() ") == "%" or bool(re.fullmatch(pattern, words(cell)))
+    return cell.strip("[]() ") == "%" or bool(re.fullmatch(_ANY_UNIT, words(cell)))
 
 
 def stated_unit(role: str, text: str) -> Unit | None:

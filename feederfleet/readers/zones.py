@@ -176,7 +176,7 @@ def check_clock_changes(table: Table, wall: pd.DatetimeIndex, zone: Zone) -> Non
 
 
 def _skipped(wall: pd.DatetimeIndex, tz: str | tzinfo) -> np.ndarray:
-    return wall.tz_localize(tz, ambiguous=np.ones(len(wall), bool), nonexistent="NaT").isna()
+    return wall.tz_localize(tz, ambiguous=True, nonexistent="NaT").isna()
 
 
 def _repeated(wall: pd.DatetimeIndex, tz: str | tzinfo) -> np.ndarray:

@@ -5,11 +5,13 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from feederfleet.common.settings import STRICT
 
-class LoadSettings(
-    BaseModel, frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
-):
+
+class LoadSettings(BaseModel):
     """The feeder's load without vehicles, and how it is forecast."""
+
+    model_config = STRICT
 
     model: Literal["sa-bp", "measured"] = "sa-bp"
     """"sa-bp" forecasts the load; "measured" replays the file and fits nothing."""
@@ -32,7 +34,7 @@ class LoadSettings(
     node_variation: float | None = Field(None, ge=0, le=1)
     """Relative spread of each bus's load about its share. Unset: 0.1, or 0 with own profiles."""
     diversity: bool | None = None
-    """Whether loads of a few homes differ from step to step. Unset: not on the built-in feeders."""
+    """Whether loads of a few homes vary at random. Unset: not on built-in feeders or own profiles."""
     heat_pump_share: float = Field(0.0, ge=0, le=1)
     """The share of homes that get an air-source heat pump, on top of the base load."""
     home_heat_kwh: float = Field(38.0, gt=0, le=1000)

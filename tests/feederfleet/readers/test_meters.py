@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from feederfleet.errors import InputError
-from feederfleet.readers import files
 from feederfleet.readers.meter_gaps import fill_meters
 from feederfleet.readers.meter_map import read_meter_map
 from feederfleet.readers.read import read
@@ -29,7 +28,6 @@ def assert_true_kw(reading, names="abcd"):
     np.testing.assert_allclose(reading.meters, 2 * KWH[list(names)])
 
 
-@pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize(
     "text",
     [
@@ -43,10 +41,36 @@ def assert_true_kw(reading, names="abcd"):
     ],
     ids=["long", "by time", "titled", "German", "date and time", "wide", "wide, titled"],
 )
-def test_every_layout_gives_true_kw(text, large, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "LARGE_BYTES", 0 if large else files.LARGE_BYTES)
+def test_every_layout_gives_true_kw(text, tmp_path):
     (tmp_path / "meters.csv").write_text(text, "utf-8")
     assert_true_kw(meters(tmp_path / "meters.csv"))
+
+
+@pytest.mark.parametrize("spelling", ["{} kWh", "{}KWH"])
+def test_one_meters_cells_may_repeat_the_unit(spelling):
+    assert_true_kw(meters(WIDE.assign(b=WIDE.b.map(spelling.format))))
+    in_cells = LONG.kWh.astype(str).mask(LONG.meter_id == "b", LONG.kWh.map(spelling.format))
+    assert_true_kw(meters(LONG.assign(kWh=in_cells)))
+
+
+def test_a_unit_in_one_column_does_not_overrule_that_of_the_others(tmp_path):
+    text = WIDE.assign(b=WIDE.b.map("{} kWh".format)).to_csv(index=False)
+    (tmp_path / "meters.csv").write_text("Unit: Wh\n" + text)
+    with pytest.raises(InputError, match='mix the units "Wh", "kWh"'):
+        meters(tmp_path / "meters.csv")
+
+
+def test_beside_a_column_a_meter_the_weather_is_read_and_a_cost_is_no_meter():
+    air_c = np.arange(len(WIDE)) % 9
+    reading = meters(WIDE.assign(temperature=air_c, paid="$0.25"), units={"load": "kWh"})
+    assert_true_kw(reading)
+    np.testing.assert_array_equal(reading.table["temperature"], air_c)
+
+
+def test_an_hourly_column_among_half_hourly_ones_keeps_its_energy():
+    hourly = WIDE.b.rolling(2).sum().shift(-1)[::2]
+    reading = meters(WIDE.assign(b=hourly), units={"load": "kWh"})
+    np.testing.assert_allclose(reading.meters["b"], hourly.repeat(2))
 
 
 def test_a_row_for_each_meter_and_day_is_read():
