@@ -34,7 +34,7 @@ class LoadSettings(BaseModel):
     node_variation: float | None = Field(None, ge=0, le=1)
     """Relative spread of each bus's load about its share. Unset: 0.1, or 0 with own profiles."""
     diversity: bool | None = None
-    """Whether loads of a few homes vary at random. Unset: not on built-in feeders or own profiles."""
+    """Whether small loads vary at random. Unset: not on the built-in feeders or own profiles."""
     heat_pump_share: float = Field(0.0, ge=0, le=1)
     """The share of homes that get an air-source heat pump, on top of the base load."""
     home_heat_kwh: float = Field(38.0, gt=0, le=1000)
