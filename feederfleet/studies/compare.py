@@ -1,6 +1,7 @@
 """Strategies side by side, on the same days, trips and prices."""
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -82,9 +83,9 @@ class Comparison:
         def label_of(strategy: str) -> str | None:
             return next((k for k, row in rows.items() if row.charging.strategy == strategy), None)
 
-        def add(name: str, values: dict[str, str]) -> str:
+        def add(name: str, values: Mapping[str, object]) -> str:
             label = distinct([*rows, name])[-1]
-            rows[label] = scenario.with_values({"charging.strategy": "aggregator"} | values)
+            rows[label] = scenario.with_values({"charging.strategy": "aggregator", **values})
             return label
 
         bidders, swaps = [], {}
@@ -95,7 +96,11 @@ class Comparison:
             bidders += swaps
         if reference is None:
             reference = bool(label_of("aggregator")) and scenario.market.foresight != "perfect"
-        perfect = add("perfect-foresight", {"market.foresight": "perfect"}) if reference else None
+        # Rows are ranked by schedule_cost, so the yardstick minimises that alone. Among bidders
+        # it keeps their objective.
+        weight = {} if forecasts else {"market.imbalance_weight": 0}
+        foreseeing = {"market.foresight": "perfect", **weight}
+        perfect = add("perfect-foresight", foreseeing) if reference else None
         if perfect and forecasts:
             bidders.append(perfect)
 
@@ -136,8 +141,8 @@ class Comparison:
         error_pu, first, notes = study.referee(), trials[self.baseline][0], []
         if self.reference:
             notes.append(
-                f"{self.reference} is the aggregator told every trip, load and price in advance. "
-                "It shows what better forecasts could gain; nobody can run it."
+                f"{self.reference} is the aggregator told every trip, load and day-ahead price in "
+                "advance. It shows what better forecasts could gain; nobody can run it."
             )
         bids = any(record.figures.get("bid_kwh") for own in records.values() for record in own)
         if bids and self.scenario.fleet.trips == "predicted":

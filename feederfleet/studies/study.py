@@ -20,6 +20,7 @@ from feederfleet.scenarios.inputs import Inputs, Preparer, needs
 from feederfleet.scenarios.resolved import write_scenario
 from feederfleet.scenarios.running import context
 from feederfleet.scenarios.schema import Scenario
+from feederfleet.scenarios.unread import unread_notes
 from feederfleet.sim.result import write_summary
 from feederfleet.sim.tables import TableWriter
 from feederfleet.studies.executor import Executor
@@ -164,7 +165,7 @@ class Study:
             **context(inputs[0]),
             **premises(each.network for each in inputs),
             "synthetic": list(dict.fromkeys(name for each in inputs for name in each.synthetic)),
-            "notes": [*notes, *answer.notes],
+            "notes": [*notes, *unread_notes(inputs), *answer.notes],
             "runs": len(self.records) + self._forgotten,
             "errors": self._errors(),
             **referee_figures(inputs[0].network, answer.error_pu),
