@@ -29,6 +29,9 @@ _LEAST_KW = 0.01  # Less than this is none.
 # A limit that is broken already counts as worsened from this much of a rating or a voltage. By a
 # run's far finer rule, any load would worsen it, even behind another transformer.
 _WORSE_PU = 1e-4
+# An overloaded branch limits only the buses that send it this share of their load (its
+# distribution factor). The others reach it only by the voltage that they take from its loads.
+_LEAST_SHARE = 0.05
 _MOST_ROUNDS = 60
 
 
@@ -57,13 +60,16 @@ class Loaded:
         flow: Flow,
     ) -> None:
         self._grid, self._base, self._sites, self._site_kw = grid, base, sites, site_kw
-        self._flow = flow
+        self._flow, branches = flow, len(grid.network.branches)
         self.gauges = LimitGauges.of(grid, settings, flow)
         self._before = self.gauges.read(flow)
         room = self.gauges.limit + ROUNDING - self._before
         # Beside a broken limit, one that is all but broken is no better.
         self._broken = (room < _WORSE_PU) & (room <= 0).any(axis=1, keepdims=True)
         self._room = np.where(self._broken, _WORSE_PU, room)
+        self._overloaded = np.flatnonzero((room[flow.solved, :branches] <= 0).any(axis=0))
+        # (buses, overloaded branches), filled in as each bus's sensitivities are found
+        self._bypassed = np.zeros((len(grid.network.buses), len(self._overloaded)), bool)
 
     def spare(self) -> Spare:
         grid, steps = self._grid, len(self._site_kw)
@@ -78,13 +84,30 @@ class Loaded:
         # Under load, a drop in voltage also raises the currents of other branches.
         load_pu = self._base.p_kw.sum(axis=1).mean() / max(grid.network.consumers.rated_kw, 1e-9)
         load_pu = float(np.clip(load_pu, 0.1, 0.5))
+        whole = self._whole_percent_per_kw(load_pu)
         for first in range(0, len(fed), _BUSES_AT_ONCE):
             bus = fed[first : first + _BUSES_AT_ONCE]
             slopes = sensitivities(grid, Sites(bus, np.zeros_like(bus)), load_pu)[0].T
+            own = self._overloaded_columns()
+            self._bypassed[bus] = np.abs(slopes[:, own]).sum(axis=1) < _LEAST_SHARE * whole
+            slopes[:, own] *= ~self._bypassed[bus, None]
             by_kind = zip(np.split(slopes, [rooms[0].shape[1]], axis=1), rooms, strict=True)
             guesses = np.array([_least(np.ascontiguousarray(s), room) for s, room in by_kind])
             kw[bus], limit[bus], step[bus] = self._solved(bus, guesses, anchors, ranks)
         return Spare(ranks, kw, limit, step)
+
+    def _overloaded_columns(self) -> np.ndarray:
+        """(phases, overloaded branches): their currents' places among the sensitivities."""
+        phases, network = self._grid.phases, self._grid.network
+        firsts = phases * len(network.buses) + len(network.branches) * np.arange(phases)
+        return firsts[:, None] + self._overloaded
+
+    def _whole_percent_per_kw(self, load_pu: float) -> np.ndarray:
+        """What a kW that all flows through it adds to each overloaded branch: one at its end."""
+        ends = np.unique(self._grid.network.branch_ends[self._overloaded])
+        ends = ends[ends >= 0]
+        slopes = sensitivities(self._grid, Sites(ends, 0 * ends), load_pu)[0]
+        return np.abs(slopes[self._overloaded_columns()]).sum(axis=0).max(axis=1, initial=0)
 
     def _linear_rooms(self) -> list[np.ndarray]:
         """How far each voltage, and each forward current, may rise and fall: (2, those, steps)."""
@@ -185,6 +208,7 @@ class Loaded:
         sites = Sites(np.r_[self._sites.bus, extra], np.r_[self._sites.phase, 0 * extra])
         flow = self._grid.solve(self._base[step], sites, np.hstack([self._site_kw[step], extra_kw]))
         used = (self.gauges.read(flow) - self._before[step]) / self._room[step]
+        used[:, self._overloaded] *= ~self._bypassed[bus]
         gauge = used.argmax(axis=1)
         most = used[np.arange(len(bus)), gauge]
         return np.where(flow.solved, most, np.inf), np.where(flow.solved, gauge, -1)

@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.grid.networks.network import Network
-from feederfleet.studies import elements
 
 
 def features(network: Network, buses: pd.DataFrame, assets: pd.DataFrame) -> dict[str, Any] | None:
     """In the network's own coordinates, or None if it has none."""
     # The last row is for the end of a branch that isn't supplied.
-    places = np.vstack([elements.coordinates(network), [np.nan, np.nan]])
+    places = np.vstack([network.layout.buses.loc[network.buses, ["x", "y"]], [np.nan, np.nan]])
     if np.isnan(places).all():
         return None
     shapes = [

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.errors import InputError
+from feederfleet.grid.networks.bus_names import BusNames
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,7 @@ def requested_bus(buses: pd.DataFrame, bus: int | str, kw: float) -> int:
     """The row of the bus with this name or, failing that, this index."""
     if not (isinstance(kw, Real) and math.isfinite(kw) and kw > 0):
         raise InputError(f"--request {bus}={kw}: give the load as a number of kW, such as 2800.")
-    text = str(bus).strip().casefold()
-    named = (buses["name"].str.casefold() == text) & isinstance(bus, str)
-    rows = np.flatnonzero(named if named.any() else buses["bus"].astype(str) == text)
-    if len(rows) > 1:
-        indices = ", ".join(map(str, buses["bus"].iloc[rows[:10]]))
-        raise InputError(f'Several buses are called "{bus}". Give an index: {indices}.')
-    if not len(rows):
-        example = buses.iloc[-1]
-        raise InputError(
-            f'The network supplies no bus "{bus}". Give a name or an index, such as '
-            f'"{example["name"]}" or {example["bus"]}.'
-        )
-    return int(rows[0])
+    return BusNames(buses["bus"], buses["name"]).position(bus, "--request")
 
 
 def connection(

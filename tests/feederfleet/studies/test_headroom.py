@@ -40,7 +40,6 @@ def test_any_firm_power_holds_in_pandapower_and_two_percent_more_does_not(at_rat
 
 @pytest.mark.parametrize("values", [{}, {"fleet.charger_kw": 3.7, "grid.solar.share": 0.8}])
 def test_spare_power_and_curtailment_are_those_of_trying_every_step(day, values):
-
     scenario = day.with_values(
         {"days": 2, "step_minutes": 15, "fleet.vehicles": 12, "base_load.growth": -0.3} | values
     )
@@ -79,6 +78,22 @@ def test_a_broken_limit_leaves_no_room_behind_it_and_all_the_room_elsewhere(rate
     assert list(assets.loc["line 0", ["overload_chance", "overload_h", "high"]]) == [1, 24, 1]
     assert assets["low"]["line 0"] == pytest.approx(0.025 ** (1 / 3))
     assert 'line "node 1 to 2"' in str(result)
+
+
+def test_an_overloaded_transformer_leaves_its_neighbour_its_room(rated):
+    net = pp.create_empty_network()
+    source, mv, full, light = (pp.create_bus(net, kv) for kv in (20, 20, 0.4, 0.4))
+    pp.create_ext_grid(net, source)
+    pp.create_line(net, source, mv, 5, "NA2XS2Y 1x95 RM/25 12/20 kV")
+    for bus in (full, light):
+        pp.create_transformer(net, mv, bus, "0.4 MVA 20/0.4 kV")
+    pp.create_loads(net, [full, light], [0.42, 0.1])
+    result = feederfleet.headroom(rated.with_values({"grid.network": net}), seeds=1)
+    firm_kw = result.headroom["firm_kw"]
+    assert firm_kw[full] == 0 and result.headroom["limited_by"][light] == "transformer 1"
+    pp.create_load(net, light, firm_kw[light] / 1000)
+    pp.runpp(net, numba=False)
+    assert net.res_trafo.loading_percent[1] == pytest.approx(100, abs=0.02)
 
 
 def test_the_folder_has_a_map_for_a_gis_and_the_runs_loss_of_life(day, tmp_path):
