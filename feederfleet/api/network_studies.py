@@ -58,7 +58,7 @@ def screen(
     `networks` are files, patterns, names or pandapower nets, or a mapping from labels to them.
     Charging is uncontrolled unless the scenario names a strategy.
     """
-    question = Question.checked(1, risk, confidence, None, max_penetration, 0, 2)
+    question = Question.checked(1, risk, confidence, max_penetration=max_penetration)
     chosen = uncontrolled_unless_told(as_scenario(scenario))
     plan = Screen(chosen, named_networks(networks), question)
     return conduct(ScreenResult, plan, workers, cluster, out, progress)
@@ -84,7 +84,7 @@ def reinforce(
     is for uncontrolled charging. With `managed` there is a second, for the strategy that the
     scenario names or else for least-laxity.
     """
-    question = Question.checked(2, risk, confidence, None, 1, 0, 2)
+    question = Question.checked(2, risk, confidence)
     if not 0 <= discount_rate < 1:
         raise InputError(f"--discount-rate {discount_rate}: give a share a year, such as 0.04.")
     chosen = uncontrolled_unless_told(as_scenario(scenario))

@@ -1,7 +1,5 @@
 """A network's buses and branches as their owner knows them."""
 
-import numpy as np
-
 from feederfleet.common.wording import called
 from feederfleet.grid.networks.network import Network
 from feederfleet.studies.trials import DRIVERS
@@ -11,11 +9,6 @@ def names(network: Network) -> dict[str, str]:
     """By label, such as "line 0": the element's own name, or else that label."""
     labels = [*(f"bus {bus}" for bus in network.buses), *network.branch_labels]
     return {label: network.name(label) or label for label in labels}
-
-
-def coordinates(network: Network) -> np.ndarray:
-    """(buses, 2), NaN where there are none."""
-    return network.layout.buses.loc[network.buses, ["x", "y"]].to_numpy()
 
 
 def limit_phrase(element: str, name: str, kind: str) -> str:

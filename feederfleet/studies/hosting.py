@@ -158,7 +158,7 @@ class Hosting:
         return search.climb(self._paired_ladder(pilot), *self._asked).vehicles
 
     def _uprated(self, element: str) -> _Found:
-        """The search again with one element enlarged, on the same seeds and from the bound up."""
+        """The search again with one element enlarged, on the same seeds and ladder."""
         variant = self.study.uprated(self.variant, element, self.question.uprate_factor)
         label, before = f"{self.label}, {element} uprated", self._found
         search, pilot = (self._search(variant, label, seeds) for seeds in self._seeds)
@@ -166,10 +166,11 @@ class Hosting:
             search.passed = dict(before.search.passed)  # More copper breaks nothing here.
             return self._described(variant, search, search.bisect(*self._asked))
         bound = before.answer.vehicles
-        search.passed = {
-            seed: bound * (size > bound) for seed, size in before.search.failed.items()
-        }
-        answer = search.climb(self._paired_ladder(pilot), *self._asked)
+        rungs = (level for level in self._paired_ladder(pilot) if level >= bound)
+        answer = search.climb(rungs, *self._asked)
+        if answer.vehicles < bound:  # In a mesh, a larger line draws more through its neighbours.
+            search = self._search(variant, label, self._seeds[0])
+            answer = search.climb(self._paired_ladder(pilot), *self._asked)
         return self._described(variant, search, answer)
 
     def _paired_ladder(self, pilot: Search) -> Iterator[int]:

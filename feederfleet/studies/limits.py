@@ -2,9 +2,6 @@
 
 import pandas as pd
 
-from feederfleet.common.wording import counted
-
-_NAMED = 5
 _PARTS_OF_DAY = ("nights", "mornings", "afternoons", "evenings")
 _COLUMNS = {
     "element": "string",
@@ -31,27 +28,6 @@ def limits(failures: pd.DataFrame) -> pd.DataFrame:
     ]
     table = pd.DataFrame(rows, columns=list(_COLUMNS)).astype(_COLUMNS)
     return table.sort_values(["seeds", "fewest_vehicles"], ascending=[False, True], kind="stable")
-
-
-def transformer_sentences(table: pd.DataFrame) -> list[str]:
-    """On those that are overloaded already, and on those that vehicles overload first."""
-    sentences = []
-    already, later = table[table["vehicles"] == 0], table[table["vehicles"] > 0]
-    for some in (already, later[later["vehicles"] == later["vehicles"].min()]):
-        if some.empty:
-            continue
-        named = ", ".join(
-            f"{row['name'] or row['element']} ({row['loading_percent']:.0f}%)"
-            for row in some.head(_NAMED).to_dict("records")
-        )
-        size = int(some["vehicles"].iloc[0])
-        fleet = f"With {counted(size, 'vehicle')}" if size else "With no vehicles"
-        noun = "more transformer" if size and len(already) else "transformer"
-        sentences.append(
-            f"{fleet}, some runs overload {counted(len(some), noun)}"
-            f"{', above all' if len(some) > _NAMED else ':'} {named}."
-        )
-    return sentences
 
 
 def _when(times: pd.Series) -> str:

@@ -1,4 +1,4 @@
-"""What a capacity study is asked."""
+"""What a capacity study is asked. `screen` and `reinforce` ask a part of it."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -26,10 +26,10 @@ class Question:
         strategies: int,
         risk: float,
         confidence: float,
-        runs: int | None,
-        max_penetration: float,
-        uprate: int,
-        uprate_factor: float,
+        runs: int | None = None,
+        max_penetration: float = 2.0,
+        uprate: int = 0,
+        uprate_factor: float = 1.5,
     ) -> Self:
         rules = [
             ("risk", risk, 0 < risk < 1, "a share between 0 and 1, such as 0.05"),

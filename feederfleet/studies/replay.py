@@ -6,7 +6,6 @@ serves for every fleet that has it, on any network and under any base load.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 
 import numpy as np
 from scipy import sparse
@@ -19,12 +18,13 @@ from feederfleet.grid.flow.solution import Sites
 from feederfleet.grid.limits.gauges import LimitGauges
 from feederfleet.grid.limits.standards import ROUNDING
 from feederfleet.grid.placement import place
+from feederfleet.scenarios.base_profile import base_profile
 from feederfleet.scenarios.draws import Draws, draw
 from feederfleet.scenarios.inputs import Inputs
 from feederfleet.sim.feeder import Span, spans
 from feederfleet.sim.monitor import Monitor
 from feederfleet.sim.simulation import Simulation, Watch
-from feederfleet.sim.world import World
+from feederfleet.sim.world import BaseProfile, World
 from feederfleet.studies.trials import Record, Trial, play
 
 _MOST_READINGS = 5_000_000  # of a vehicle's power at a step, over all that is kept
@@ -43,7 +43,7 @@ class _Charging:
 # The least recently used comes first.
 _kept: dict[tuple, _Charging] = {}
 # By seed, of the inputs that were used last.
-_bare: dict[int, Draws] = {}
+_base: dict[int, tuple[Inputs, BaseProfile]] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,30 +85,24 @@ class Check(Trial):
         scenario = inputs.scenario
         fleet = scenario.fleet
         days = scenario.start, scenario.days, scenario.warm_up_days, scenario.step_minutes
-        key: tuple = (
-            self.seed,
-            id(inputs.drivers),
-            *days,
-            scenario.timezone,
-            fleet.start,
-            inputs.any_year,
-        )
-        key += (fleet.resolved_groups(), scenario.charging.model_dump_json(exclude={"strategy"}))
+        key: tuple = (self.seed, id(inputs.drivers), *days, scenario.timezone, inputs.any_year)
+        charging = scenario.charging.model_dump_json(exclude={"strategy"})
+        key += (fleet.start, fleet.resolved_groups(), charging)
         known = _kept.pop(key, None)
-        homes = place(inputs.grid, self.vehicles, fleet.placement, self.seed)
-        draws = replace(_without_vehicles(inputs, self.seed), homes=homes)
         if known is None or len(known.vehicles) < self.vehicles:
             known = self._simulated(inputs)
-        world = replace(draws, itineraries=known.itineraries).world()
+        homes = place(inputs.grid, self.vehicles, fleet.placement, self.seed)
+        base = _base_profile(inputs, self.seed)
+        world = Draws(inputs, self.seed, base, known.itineraries, homes, ()).world()
         # A single-phase home caps its charger, and those differ between networks.
         if not np.array_equal(_unplaced(world), known.vehicles[: self.vehicles]):
             known = self._simulated(inputs)
         _kept[key] = known
-        while len(_kept) > 1 and sum(k.power_kw.nnz for k in _kept.values()) > _MOST_READINGS:
-            del _kept[next(iter(_kept))]
         return world, known.power_kw[:, : self.vehicles]
 
     def _simulated(self, inputs: Inputs) -> _Charging:
+        while sum(each.power_kw.nnz for each in _kept.values()) > _MOST_READINGS:
+            del _kept[next(iter(_kept))]
         draws = draw(inputs, self.seed, max(self.vehicles, self.most))
         world, pieces = draws.world(), []
         # With a site of its own for each vehicle, the sites' power is the vehicles'.
@@ -128,12 +122,12 @@ class Check(Trial):
         )
 
 
-def _without_vehicles(inputs: Inputs, seed: int) -> Draws:
-    if any(kept.inputs is not inputs for kept in islice(_bare.values(), 1)):
-        _bare.clear()
-    if seed not in _bare:
-        _bare[seed] = draw(inputs, seed, 0)
-    return _bare[seed]
+def _base_profile(inputs: Inputs, seed: int) -> BaseProfile:
+    if _base and next(iter(_base.values()))[0] is not inputs:
+        _base.clear()
+    if seed not in _base:
+        _base[seed] = inputs, base_profile(inputs, seed)[0]
+    return _base[seed][1]
 
 
 def _within(span: Span, site_kw: np.ndarray) -> bool:

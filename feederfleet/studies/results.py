@@ -19,7 +19,6 @@ from feederfleet.sim.premises import led_by_unsupplied
 from feederfleet.sim.result import StoredResult, Table
 from feederfleet.sim.tables import table_path
 from feederfleet.studies import verdicts
-from feederfleet.studies.limits import transformer_sentences
 
 
 class StoredComparison(StoredResult):
@@ -121,7 +120,7 @@ class StoredCapacity(StoredResult):
         sentences = verdicts.capacity(self.summary, self.uprating)
         if table_path(self.path(), "transformers"):  # format 1 has none
             at = sentences.index(self.summary["period"])
-            sentences[at:at] = transformer_sentences(self.transformers)
+            sentences[at:at] = verdicts.transformers(self.transformers)
         return led_by_unsupplied(self.summary, sentences)
 
 

@@ -25,7 +25,7 @@ _RUNGS = (0.3, 0.5, 0.62, 0.72, 0.8, 0.87, 0.94, 1, 1.08, 1.17, 1.3, 1.5, 1.8, 2
 _RUNGS_TO_TOP = (0.3, 0.6, 0.8)
 _CURVE_LEVELS = 6
 # A level far too high is ruled out by so few seeds, before the others are run.
-_FIRST_SEEDS = 8
+_FIRST_SEEDS, _FIRST_PILOT_SEEDS = 8, 2
 
 Fails = Callable[[int, Sequence[int]], Sequence[bool]]
 """Runs a fleet of that many vehicles on these seeds, and tells which fail."""
@@ -60,7 +60,7 @@ class Search:
     """What is known of each seed: its largest fleet that passed, and its smallest that failed."""
 
     def __init__(self, fails: Fails, seeds: Sequence[int], top: int) -> None:
-        self._fails, self._top = fails, top
+        self._fails, self._top, self._first_seeds = fails, top, _FIRST_SEEDS
         self.passed = dict.fromkeys(seeds, 0)
         self.failed = dict.fromkeys(seeds, top + 1)
         self.levels = {0}
@@ -119,6 +119,7 @@ class Search:
 
     def ladder(self) -> list[int]:
         """The levels for other seeds to climb, as these seeds suggest them."""
+        self._first_seeds = _FIRST_PILOT_SEEDS  # One failure decides a level, and none is counted.
         first = self._highest(0, precision=0.05) + 1
         if first > self._top:
             sizes = self._top * np.array(_RUNGS_TO_TOP)
@@ -142,7 +143,7 @@ class Search:
         """Whether at most so many seeds fail. Undecided ones are run until that is known."""
         undecided = self._undecided(level)
         undecided.sort(key=self.failed.__getitem__)  # The likeliest to fail come first.
-        count = max(_FIRST_SEEDS, 2 * most)
+        count = max(self._first_seeds, 2 * most)
         while undecided and self.failures(level) <= most:
             self._run(level, undecided[:count])
             undecided, count = undecided[count:], 4 * count

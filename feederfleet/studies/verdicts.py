@@ -12,7 +12,7 @@ Summary = dict[str, Any]
 
 PASSES, YARDSTICK = "passes", "yardstick"
 
-_MOST_NAMED = 4
+_MOST_NAMED, _MOST_TRANSFORMERS = 4, 5
 _TRIPS = {
     "predicted": "predicted trips",
     "monte-carlo": "Monte Carlo trips",
@@ -156,7 +156,8 @@ def capacity(summary: Summary, uprating: pd.DataFrame) -> list[str]:
                 then = f", and {_called(row['limited_by'], summary)} fails first"
             sentences.append(
                 f"  With {what} made {row['factor']:g} times as large it takes "
-                f"{'at least ' * row['at_least']}{row['vehicles']:,}"
+                f"{'at least ' * row['at_least']}{'only ' * (row['vehicles'] < answer['vehicles'])}"
+                f"{row['vehicles']:,}"
                 f"{' as before' * (row['vehicles'] == answer['vehicles'])}{then}."
             )
     return [*sentences, summary["period"], *caveats(summary)]
@@ -245,6 +246,27 @@ def _answer(answer: Summary, summary: Summary) -> str:
     else:
         what = f"{capitalised(element)} fails first, by {answer['limit_kind']}"
     return f"{text} {what}, in {answer['limit_share']:.0%} of failures, {answer['limit_when']}."
+
+
+def transformers(table: pd.DataFrame) -> list[str]:
+    """On those that are overloaded already, and on those that vehicles overload first."""
+    sentences = []
+    already, later = table[table["vehicles"] == 0], table[table["vehicles"] > 0]
+    for some in (already, later[later["vehicles"] == later["vehicles"].min()]):
+        if some.empty:
+            continue
+        named = ", ".join(
+            f"{row['name'] or row['element']} ({row['loading_percent']:.0f}%)"
+            for row in some.head(_MOST_TRANSFORMERS).to_dict("records")
+        )
+        size = int(some["vehicles"].iloc[0])
+        fleet = f"With {counted(size, 'vehicle')}" if size else "With no vehicles"
+        noun = "more transformer" if size and len(already) else "transformer"
+        sentences.append(
+            f"{fleet}, some runs overload {counted(len(some), noun)}"
+            f"{', above all' if len(some) > _MOST_TRANSFORMERS else ':'} {named}."
+        )
+    return sentences
 
 
 def sweep(summary: Summary, means: pd.DataFrame) -> list[str]:

@@ -114,16 +114,14 @@ def _works(upgrades: pd.DataFrame, summary: Summary) -> str:
 
 
 def _managed(summary: Summary, managed: Summary, own: pd.DataFrame, its: pd.DataFrame) -> list[str]:
-    under, last = f"Managed charging ({managed['strategy']})", summary["last_year"]
+    under, last = f"Under managed charging ({managed['strategy']})", summary["last_year"]
     needs = f"needs no works up to {last}"
     if managed["first_failing_year"]:
         needs = f"needs works from {managed['first_failing_year']}"
         needs += f", for {money(managed['total_cost'], summary)}" * bool(len(its))
     if managed["remaining"]:
-        return [
-            f"Under {under[0].lower()}{under[1:]} it {needs}. {_remaining(managed['remaining'])}"
-        ]
-    sentences = [f"Under {under[0].lower()}{under[1:]} it {needs}."]
+        return [f"{under} it {needs}. {_remaining(managed['remaining'])}"]
+    sentences = [f"{under} it {needs}."]
     # An element's works are put off until the managed plan first touches it.
     later = own["element"].map(its.groupby("element")["year"].min()).astype(float)
     delay = (later.fillna(last + 1) - own["year"]).clip(0)
@@ -144,11 +142,9 @@ def _confirmation(summary: Summary, plan: Summary, upgrades: pd.DataFrame, what:
     check = plan["confirmation"]
     if upgrades.empty and plan["confirmed"]:
         return []
-    seen = (
-        f"on {counted(summary['seeds'], 'random draw')} that the search never saw, it failed in "
-        f"{check['risk']:.0%} in its worst year (at most {check['high']:.0%}, with that confidence)"
-    )
-    seen = seen.replace("that confidence", f"{100 * summary['confidence']:g}% confidence")
+    outcome = "confirmed" if plan["confirmed"] else "NOT confirmed"
     return [
-        f"{what.capitalize()} is {'confirmed' if plan['confirmed'] else 'NOT confirmed'}: {seen}."
+        f"{what.capitalize()} is {outcome}: of {counted(summary['seeds'], 'random draw')} that the "
+        f"search never saw, {check['risk']:.0%} failed in its worst year (a risk of at most "
+        f"{check['high']:.0%}, with {100 * summary['confidence']:g}% confidence)."
     ]

@@ -1,6 +1,5 @@
 """The reinforcement study: each strategy's years with nothing done, its plan, and its check."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
@@ -25,6 +24,7 @@ from feederfleet.studies.reinforce.effects import Effects
 from feederfleet.studies.reinforce.search import PlanSearch
 from feederfleet.studies.reinforce.years import (
     KEYS,
+    Season,
     Stage,
     Years,
     at_its_most,
@@ -105,7 +105,7 @@ class Reinforcement:
         scenario = at_its_most(self.scenario, self.growth)
         variant, period = study.at_peak(scenario)
         peak = study.inputs[variant]
-        periods, sentence = self._periods(study, peak)
+        seasons, sentence = self._seasons(study, peak)
         works = works_of(peak.network, scenario.grid)
         # A balanced flow shows no gain from a move between phases, and meters keep theirs.
         movable = peak.grid.present & (peak.grid.three_phase and peak.metering is None)
@@ -130,7 +130,7 @@ class Reinforcement:
         for inputs in (study.inputs[each] for each in variants):
             priced = PRICES in needs(inputs.scenario)
             quicker = years if inputs.scenario.charging.strategy == "least-laxity" else None
-            years = Years(study, inputs, priced, periods, self.growth, parts_of, quicker)
+            years = Years(study, inputs, priced, seasons, self.growth, parts_of, quicker)
             plans.append(self._plan(years, effects, inputs))
 
         own, managed = plans[0].figures, plans[1].figures if plans[1:] else None
@@ -163,25 +163,28 @@ class Reinforcement:
         )
         return answer, works, [plan.built for plan in plans]
 
-    def _periods(self, study: Study, peak: Inputs) -> tuple[list[Mapping[str, Any]], str]:
+    def _seasons(self, study: Study, peak: Inputs) -> tuple[list[Season], str]:
         """Generation strains a network in another season than load does."""
         scenario, consumers = self.scenario, peak.network.consumers
         solar = peak.scenario.grid.solar
         runs = consumers.profiles or solar.generators or solar.profile
+        generates = bool(solar.share or (runs and consumers.generation.p_kw.nnz))
+        alone = [Season({}, tests_load=True, tests_export=generates)]
         named = "start" in scenario.model_fields_set or scenario.base_load.start is not None
-        if named or not (solar.share or (runs and consumers.generation.p_kw.nnz)):
-            return [{}], ""
+        if named or not generates:
+            return alone, ""
         if (start := day_of_most_export(study, peak)) is None:
-            return [
-                {}
-            ], " The files cover no other season, so solar's strongest days may be missed."
-        return [{}, {"start": start}], f" For solar, a second period begins on {start:%a %d %b %Y}."
+            return alone, " The files cover no other season, so solar's best days may be missed."
+        seasons = [
+            Season({}, tests_load=True, tests_export=False),
+            Season({"start": start}, tests_load=False, tests_export=True),
+        ]
+        return seasons, f" For solar, a second period begins on {start:%a %d %b %Y}."
 
     def _replaced(self) -> list[str]:
         given = tree(self.scenario)
-        keys = [KEYS[column] for column in self.growth] + ["fleet.vehicles"] * (
-            "penetration" in self.growth
-        )
+        keys = [KEYS[column] for column in self.growth]
+        keys += ["fleet.vehicles"] * ("penetration" in self.growth)
         replaced = [key for key in keys if value_at(given, key) is not None]
         return [f"The growth table takes the place of {key}." for key in replaced]
 

@@ -33,7 +33,7 @@ _LIMITS = {
 
 
 def failed_seeds(failures: Failures, years: Sequence[int]) -> pd.Series:
-    """How many fail in each year, in either period."""
+    """How many fail in each year, in either season."""
     counts = [len({seed for _, seed in failures.get(year, ())}) for year in years]
     return pd.Series(counts, years, int)
 

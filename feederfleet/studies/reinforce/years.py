@@ -1,6 +1,7 @@
 """The years of a growth table as variants, and the runs that fail in them."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import groupby
 from typing import Any
@@ -27,9 +28,19 @@ _WEEKS_FROM_PEAK = (25, -25, 19, -19, 13, -13)
 Stage = tuple[int, ...]
 """The fixes that are in place, by number."""
 Draw = tuple[int, int]
-"""A period, by number, and a seed."""
+"""A season, by number, and a seed."""
 Failures = dict[int, dict[Draw, Strain]]
 """By year."""
+
+
+@dataclass(frozen=True)
+class Season:
+    """A period on which every year is run, and what it is there to test."""
+
+    values: Mapping[str, Any]
+    """The settings that put the scenario on it."""
+    tests_load: bool
+    tests_export: bool
 
 
 def at_its_most(scenario: Scenario, growth: pd.DataFrame) -> Scenario:
@@ -55,29 +66,29 @@ def day_of_most_export(study: Study, inputs: Inputs) -> date | None:
 
 
 class Years:
-    """Under one strategy. A period is the settings that put the scenario on it."""
+    """Under one strategy."""
 
     def __init__(
         self,
         study: Study,
         peak: Inputs,
         priced: bool,
-        periods: Sequence[Mapping[str, Any]],
+        seasons: Sequence[Season],
         growth: pd.DataFrame,
         parts_of: Callable[[Stage], tuple[str, dict[str, Any]]],
         uncontrolled: "Years | None",
     ) -> None:
         """`uncontrolled` is for a strategy that charges as it does until a limit is reached, and
         so passes wherever that quicker run does."""
-        self._uncontrolled = uncontrolled
+        self._seasons, self._uncontrolled = seasons, uncontrolled
         self.study, self.growth, self._parts_of = study, growth, parts_of
         self.vehicles = pd.Series(peak.vehicles, growth.index)
         if "penetration" in growth:
             homes, top = homes_and_top(peak, growth["penetration"].max())
             self.vehicles = (growth["penetration"] * homes).round().clip(upper=top).astype(int)
         self._variants: list[dict[int, str]] = []
-        for period in periods:
-            scenario, prepared, own = peak.scenario.with_values(period), {}, {}
+        for season in seasons:
+            scenario, prepared, own = peak.scenario.with_values(season.values), {}, {}
             for year, row in growth.iterrows():
                 values = {KEYS[str(column)]: float(value) for column, value in row.items()}
                 # Only the base load needs preparing, and all years share the network and drivers.
@@ -95,7 +106,7 @@ class Years:
             self._variants.append(own)
 
     def draws(self, seeds: Iterable[int]) -> list[Draw]:
-        return [(period, seed) for seed in seeds for period in range(len(self._variants))]
+        return [(season, seed) for seed in seeds for season in range(len(self._seasons))]
 
     def trial(self, year: int, stage: Stage, draw: Draw) -> Strain:
         variant = self._variants[draw[0]][year]
@@ -106,18 +117,19 @@ class Years:
 
     def failures(self, plan: Mapping[int, Stage], draws: Sequence[Draw], label: str) -> Failures:
         found: Failures = {}
-        for stage, group in groupby(plan, plan.__getitem__):
-            first, *others = group
-            held: dict[Draw, list[int]] = {draw: [] for draw in draws}
-            for year in [*others[-1:], first, *others[-2::-1]]:
-                needed = {
-                    years: not self._vouch(years, year) for years in set(map(tuple, held.values()))
-                }
-                tried = [draw for draw in draws if needed[tuple(held[draw])]]
-                if failed := self._failing(year, stage, tried, f"{label}: {year}"):
-                    found[year] = failed
-                for each in set(tried) - set(failed):
-                    held[each].append(year)
+        # A season at a time, since the trip model keeps only its latest.
+        for number, season in enumerate(self._seasons):
+            for stage, group in groupby(plan, plan.__getitem__):
+                years = list(group)
+                if season.tests_load:  # The years that are likeliest to settle the others go first.
+                    years = list(dict.fromkeys([years[-1], years[0], *years[::-1]]))
+                held: dict[Draw, tuple[int, ...]] = {d: () for d in draws if d[0] == number}
+                for year in years:
+                    sure = {own for own in set(held.values()) if self._implies(own, year, season)}
+                    tried = [draw for draw, own in held.items() if own not in sure]
+                    if failed := self._failing(year, stage, tried, f"{label}: {year}"):
+                        found.setdefault(year, {}).update(failed)
+                    held |= {draw: (*held[draw], year) for draw in tried if draw not in failed}
         return dict(sorted(found.items()))
 
     def _failing(
@@ -131,8 +143,13 @@ class Years:
                 raise FeederfleetError(f"A run of {year} broke off: {record.error}")
         return {draw: trial for draw, trial in trials.items() if fails(self.study.records[trial])}
 
-    def _vouch(self, held: Sequence[int], year: int) -> bool:
-        """Whether a draw held with more of everything, and with no more solar too."""
-        passed, own = self.growth.loc[list(held)], self.growth.loc[year]
-        dimmer = "solar_share" not in own or (passed["solar_share"] <= own["solar_share"]).any()
-        return bool(dimmer and (passed >= own).all(axis=1).any())
+    def _implies(self, held: Sequence[int], year: int, season: Season) -> bool:
+        """Whether a draw that held in those years must hold in this one, on the same network."""
+        more = self.growth.loc[list(held)] - self.growth.loc[year]
+        load = more.drop(columns="solar_share", errors="ignore").to_numpy()
+        solar = more.filter(["solar_share"]).sum(axis=1).to_numpy()
+        takes_load = (load >= 0).all(axis=1).any() and (solar <= 0).any()
+        takes_export = ((load <= 0).all(axis=1) & (solar >= 0)).any()
+        return bool(
+            (takes_load or not season.tests_load) and (takes_export or not season.tests_export)
+        )

@@ -63,6 +63,20 @@ def test_capacity_is_what_arithmetic_gives(commuters, tmp_path):
     assert stored.items() >= (expected | {"runs_per_level": 9, "limited_by": "line 0"}).items()
 
 
+def test_an_uprating_that_loses_capacity_shows_the_loss(commuters):
+    # Half of the load takes a way round, by lines 1 and 2. A larger line 1 draws more through 2.
+    net = cable(500)
+    net.line["length_km"] = 2e-4
+    middle = pp.create_bus(net, 0.4)
+    for start, end, kw in ((0, middle, 38.5), (middle, 1, 39)):
+        pp.create_line_from_parameters(net, start, end, 1e-4, 0.2, 0.08, 0, kw / 400 / 3**0.5)
+    ring = commuters.with_values({"grid.network": net})
+    result = feederfleet.capacity(ring, strategies=["uncontrolled"], uprate=1, **QUICK)
+    # Half of 20 + 5 * 11 kW is 37.5. Then line 2 has 6 / 11 of it, which is 40.9.
+    assert (result.summary["vehicles"], result.uprating["vehicles"][0]) == (5, 4)
+    assert "it takes only 4" in str(result)
+
+
 def test_drawn_trips_are_checked_against_replay_and_the_lower_answer_leads(commuters):
     # Everybody charges on Thursdays alone, which Monte Carlo spreads over the working week.
     evenings = pd.date_range("2025-01-02 18:00", "2025-04-01", freq="7D", tz="UTC")

@@ -12,15 +12,15 @@ QUICK = {"risk": 0.3, "confidence": 0.8}
 ONE_SEED = {"risk": 0.9, "confidence": 0.5, "managed": False}
 GROWTH = pd.DataFrame({"year": [2030, 2031, 2032], "growth": [-0.2, 0.45, 0.9]})
 LENGTHS_KM, CABLE, UNIT = (0.12, 0.2), "NAYY 4x150 SE", "0.4 MVA 20/0.4 kV"
+UNITS = "0.25 MVA 20/0.4 kV", UNIT
 RATE = 0.25  # So high that the order of the works matters.
 
 
-def village(lines=("", ""), larger=False):
+def village(lines=("", "")):
     net = pp.create_empty_network()
     top, *buses = (pp.create_bus(net, kv) for kv in (20, 0.4, 0.4, 0.4))
     pp.create_ext_grid(net, top)
-    unit = UNIT if larger else "0.25 MVA 20/0.4 kV"
-    pp.create_transformer(net, top, buses[0], unit, name="Church Street")
+    pp.create_transformer(net, top, buses[0], UNITS[0], name="Church Street")
     net.trafo[["tap_min", "tap_max"]] = -1, 1
     for at, (km, fix) in enumerate(zip(LENGTHS_KM, lines, strict=True)):
         kinds = {"": ["NAYY 4x50 SE"], "cable": [CABLE], "parallel": ["NAYY 4x50 SE", CABLE]}[fix]
@@ -30,11 +30,9 @@ def village(lines=("", ""), larger=False):
     return net
 
 
-def holds(net, growth, tap=None):
-    if tap is not None:
-        net.trafo["tap_pos"] = tap
+def holds(net, growth, **options):
     net.load["scaling"] = 1 + growth
-    pp.runpp(net, numba=False)
+    pp.runpp(net, numba=False, **options)
     loading = max(net.res_line.loading_percent.max(), net.res_trafo.loading_percent.max())
     return loading <= 100 and net.res_bus.vm_pu.between(0.95, 1.05).all()
 
@@ -53,11 +51,18 @@ def flat(rated):
 def holding():
     """The states of the village that hold in each year, by pandapower."""
     fixes = ("", "cable", "parallel")
-    nets = {s: village(*s) for s in product(product(fixes, fixes), (False, True))}
-    return [
-        [(*s, tap) for s, tap in product(nets, (-1, 0, 1)) if holds(nets[s], growth, tap)]
-        for growth in GROWTH["growth"]
-    ]
+    states = [[] for _ in GROWTH["growth"]]
+    for lines in product(fixes, fixes):
+        net = village(lines)
+        for larger, unit in enumerate(UNITS):
+            pp.change_std_type(net, 0, unit, "trafo")
+            for tap in (-1, 0, 1):
+                net.trafo["tap_pos"], recycle = tap, None
+                for own, growth in zip(states, GROWTH["growth"], strict=True):
+                    if holds(net, growth, recycle=recycle):
+                        own.append((lines, bool(larger), tap))
+                    recycle = {"bus_pq": True, "trafo": False, "gen": False}
+    return states
 
 
 @pytest.mark.parametrize("prices", [(8e4, 15e3, 500), (8e4, 15e3, 14e3), (9e3, 5e4, 3e3)])
@@ -139,18 +144,29 @@ def test_managed_charging_puts_works_off_and_other_seeds_confirm_the_plan(day, t
     assert again.runs["failed"].mean() == result.years["planned_risk"].iloc[-1]
 
 
-def test_solar_is_judged_in_its_own_season(day):
-    scenario = feederfleet.Scenario(
+@pytest.fixture(scope="module")
+def any_season(day):
+    return feederfleet.Scenario(
         **{key: getattr(day, key) for key in ("days", "step_minutes", "warm_up_days")},
         fleet={"vehicles": 0, "trips": "monte-carlo"},
         base_load={"model": "measured"},
-        grid={"solar": {"peak_kw": 8}},
     )
+
+
+def test_solar_is_judged_in_its_own_season(any_season):
+    scenario = any_season.with_values({"grid.solar": {"peak_kw": 8}})
     growth = pd.DataFrame({"year": [2030, 2031], "solar_share": [0, 1], "growth": -0.3})
     result = feederfleet.reinforce(scenario, growth=growth, **ONE_SEED)
     assert result.summary["first_failing_year"] == 2031 and "For solar" in result.summary["period"]
     winter = scenario.with_values({"start": result.summary["start"]})
     assert feederfleet.reinforce(winter, growth=growth, **ONE_SEED).upgrades.empty
+
+
+def test_export_that_later_load_takes_up_is_still_found(any_season):
+    scenario = any_season.with_values({"grid.solar": {"peak_kw": 4.6, "share": 1}})
+    growth = pd.DataFrame({"year": [2030, 2031], "growth": [-0.9, -0.1]})
+    result = feederfleet.reinforce(scenario, growth=growth, **ONE_SEED)
+    assert list(result.years["risk"]) == [1, 0]
 
 
 SPUR = """New Circuit.spur basekv=11 pu=1 mvasc3=200 mvasc1=200

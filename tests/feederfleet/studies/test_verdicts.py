@@ -72,7 +72,7 @@ def test_where_service_sets_the_capacity_the_grids_own_is_given_too(days):
     assert "the grid alone would take at least 960 vehicles" in str(result)
 
 
-def test_uprating_climbs_the_same_rungs_and_never_loses(day):
+def test_uprating_climbs_the_same_rungs(day):
     single_phase = day.with_values({"fleet.charger_kw": 3.7, "base_load.growth": -0.3})
     result = feederfleet.capacity(single_phase, strategies=["uncontrolled"], **QUICK)
     bound, rungs = result.summary["vehicles"], result.curve["vehicles"]
