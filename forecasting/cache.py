@@ -20,7 +20,8 @@ def fingerprint(*parts: object) -> str:
     """A hash of the content of tables, arrays, settings and plain values."""
     digest = hashlib.sha256()
     for piece in _pieces(parts):
-        digest.update(len(piece).to_bytes(8) + piece)
+        digest.update(len(piece).to_bytes(8))
+        digest.update(piece)
     return digest.hexdigest()[:32]
 
 
@@ -44,7 +45,10 @@ def cached(kind: str, key: str, fit: Callable[[], Stored]) -> Stored:
 
 
 def _pieces(part: object) -> Iterator[bytes]:
-    if isinstance(part, pd.DataFrame | pd.Series | pd.Index):
+    if isinstance(part, pd.DataFrame) and set(part.dtypes) == {np.dtype(float)}:
+        # Many times as fast as hashing column by column.
+        yield from _pieces((repr(list(part.columns)), part.index, part.to_numpy()))
+    elif isinstance(part, pd.DataFrame | pd.Series | pd.Index):
         if isinstance(part, pd.DataFrame):
             yield repr(part.dtypes.to_dict()).encode()
         # Equal instants hash alike, but their zone decides their clock times.

@@ -50,10 +50,8 @@ class Stamps:
 
     @cached_property
     def wall(self) -> pd.DatetimeIndex:
-        known = ~np.isnan(self.clock_s)
-        clock = np.where(known, self.clock_s, 0).round().astype("int64").astype("timedelta64[s]")
-        wall = np.where(known, self.day + clock, np.datetime64("NaT"))
-        return pd.DatetimeIndex(wall.astype("datetime64[ns]"))
+        clock = self.clock_s.round().astype("timedelta64[s]")  # NaN becomes NaT
+        return pd.DatetimeIndex((self.day + clock).astype("datetime64[ns]"))
 
 
 def read_stamps(table: Table, headers: list[str]) -> dict[str, Stamps]:
@@ -117,12 +115,12 @@ def split_stamps(cells: pd.Series) -> tuple[list[str], np.ndarray, Stamps]:
     """The distinct date texts, each cell's position among them, and the cells' times."""
     no_day = np.full(len(cells), "NaT", "datetime64[D]")
     if cells.dtype.kind == "M":
-        wall = cells.dt.tz_localize(None)
-        midnight = wall.dt.normalize()
-        codes, days = pd.factorize(midnight, use_na_sentinel=False)
-        utc = cells.dt.tz_convert(None) if cells.dt.tz else wall.where(wall.isna())
-        clock, offset = ((wall - t).dt.total_seconds().to_numpy() for t in (midnight, utc))
-        return [str(day)[:10] for day in days], codes, Stamps(no_day, clock, offset)
+        wall, second = cells.dt.tz_localize(None).to_numpy(), np.timedelta64(1, "s")
+        midnight = wall.astype("datetime64[D]")
+        codes, days = pd.factorize(midnight.view(np.int64))
+        utc = cells.dt.tz_convert(None).to_numpy() if cells.dt.tz else np.datetime64("NaT")
+        stamps = Stamps(no_day, (wall - midnight) / second, (wall - utc) / second)
+        return days.view("datetime64[D]").astype(str).tolist(), codes, stamps
 
     # A million stamps have few distinct parts before their first colon, and few after it.
     halves = pc.split_pattern(_with_colons(cells), ":", max_splits=1)

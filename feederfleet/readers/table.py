@@ -25,6 +25,8 @@ MISSING = frozenset(
     for spelling in (word, word.upper(), word.title())
 ) | {"NaN", "NaT"}
 _MISSING = pa.array(sorted(MISSING), pa.large_string())
+# Not evenly spaced, which could meet the same time of day in every row.
+_SAMPLED = np.linspace(0, 1, 200) ** 2
 
 
 @dataclass
@@ -69,10 +71,11 @@ class Table:
     def sample(self, header: str) -> pd.Series:
         """Filled cells from all over a column: enough to tell what it holds."""
         cells = self.cells[header]
-        # Not evenly spaced, which could meet the same time of day in every row.
-        rows = np.linspace(0, 1, 200) ** 2 * (len(cells) - 1)
-        sample = _trimmed(cells.iloc[np.unique(rows.astype(int))]).dropna()
-        return sample if len(sample) else _trimmed(cells).dropna().head(200)
+        rows = np.unique((_SAMPLED * (len(cells) - 1)).astype(int))
+        sample = _trimmed(pd.Series(cells.array.take(rows), cells.index.take(rows)))
+        if sample.hasnans:
+            sample = sample.dropna()
+        return sample if len(sample) else _trimmed(cells).dropna().head(len(_SAMPLED))
 
     def place(self, line: int) -> str:
         return f"{'line' if self.separator else 'row'} {line}"

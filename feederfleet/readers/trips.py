@@ -11,7 +11,7 @@ from feederfleet.readers.names import has
 from feederfleet.readers.numbers import holds_numbers, read_numbers
 from feederfleet.readers.quantities import read_quantity
 from feederfleet.readers.roles import candidates, choose, free_headers, measured_columns, terms
-from feederfleet.readers.table import TEXT, Table, quoted, setting
+from feederfleet.readers.table import Table, quoted, setting, uncoded
 from feederfleet.readers.time_columns import content
 from feederfleet.readers.trip_times import LEG, SESSION, read_ends
 
@@ -40,7 +40,7 @@ def read_trips(table: Table, timezone: str) -> tuple[pd.DataFrame, dict[str, Any
     columns = ends if dated else ("departure_h", "arrival_h")
     trips = pd.DataFrame(
         {
-            "vehicle": _vehicles(table, ends, dated).array,
+            "vehicle": _vehicles(table, ends, dated),
             columns[0]: start,
             columns[1]: end,
             _AMOUNTS[amount]: values,
@@ -60,7 +60,9 @@ def read_trips(table: Table, timezone: str) -> tuple[pd.DataFrame, dict[str, Any
     keep &= ~negative
     if not keep.any():
         raise table.error(f"no row has all of {ends[0]}, {ends[1]} and {amount}.")
-    trips = trips[keep].sort_values(columns[0] if dated else ["vehicle", columns[0]], kind="stable")
+    order = [trips[columns[0]].values] + [trips["vehicle"].array.codes] * (not dated)
+    rows = np.lexsort(order)
+    trips = trips.take(rows[keep[rows]])
     _check(table, trips, timezone)
     totals = {
         "form": "sessions" if ends == SESSION else "legs" if dated else "survey",
@@ -72,7 +74,9 @@ def read_trips(table: Table, timezone: str) -> tuple[pd.DataFrame, dict[str, Any
         "anonymous": int(trips["vehicle"].isna().sum()),
         _AMOUNTS[amount]: float(trips[_AMOUNTS[amount]].sum()),
     }
-    return trips.reset_index(drop=True), totals
+    trips.index = pd.RangeIndex(len(trips))
+    trips["vehicle"] = uncoded(trips["vehicle"])
+    return trips, totals
 
 
 def _amounts(table: Table, amount: str) -> np.ndarray:
@@ -110,7 +114,7 @@ def _register_rises(table: Table, trips: pd.DataFrame, amount: str) -> pd.Series
     """The rise since the row before, of one register or of one for each vehicle."""
     ordered = trips.sort_values(trips.columns[1], kind="stable")
     register = ordered[_AMOUNTS[amount]]
-    by_vehicle = register.groupby(ordered["vehicle"], dropna=False).diff()
+    by_vehicle = register.groupby(ordered["vehicle"].cat.codes).diff()
     for rises in (register.diff(), by_vehicle) if "plug_in" in trips else (by_vehicle,):
         if (rises < 0).mean() < 0.02:
             return rises
@@ -158,7 +162,8 @@ def _layout(table: Table) -> tuple[tuple[str, str], str]:
     return (SESSION, "energy") if energy else (LEG, "distance")
 
 
-def _vehicles(table: Table, ends: tuple[str, str], dated: bool) -> pd.Series:
+def _vehicles(table: Table, ends: tuple[str, str], dated: bool) -> pd.Categorical:
+    """Each row's vehicle, with the names in order."""
     if found := candidates(table, "vehicle"):
         if "vehicle" not in table.source.columns:
             found = [header for header in found if len(table.sample(header))] or found[:1]
@@ -167,23 +172,21 @@ def _vehicles(table: Table, ends: tuple[str, str], dated: bool) -> pd.Series:
         if "vehicle" not in table.source.columns and (home := _household(table, headers[0])):
             headers.insert(0, home)
             table.roles["vehicle"] = " + ".join(headers)
-        first, *others = (_as_text(table.labels(header)) for header in headers)
-        return first.str.cat(others, sep="/") if others else first
-    rows = table.cells.index
+        first, *others = map(table.labels, headers)
+        if not others:
+            return first.reorder_categories(first.categories.sort_values())
+        first, *others = (uncoded(pd.Series(labels)) for labels in (first, *others))
+        return pd.Categorical(first.str.cat(others, sep="/"))
     if ends == SESSION:
-        meaning, vehicles = "every session is anonymous", pd.Series(pd.NA, rows, TEXT)
+        meaning, vehicles = "every session is anonymous", np.full(len(table.cells), None)
     elif dated:
-        meaning, vehicles = "all legs are one vehicle's", pd.Series("1", rows, TEXT)
+        meaning, vehicles = "all legs are one vehicle's", np.full(len(table.cells), "1", object)
     else:
-        meaning, vehicles = "each row is another vehicle's", pd.Series(rows, rows).astype(TEXT)
+        meaning, vehicles = "each row is another vehicle's", table.cells.index.astype(str)
     table.notes.append(
         f"No column names the vehicle, so {meaning}; {setting('columns.vehicle', '…')} names one."
     )
-    return vehicles
-
-
-def _as_text(labels: pd.Categorical) -> pd.Series:
-    return pd.Series(pd.array(labels.categories, dtype=TEXT).take(labels.codes, allow_fill=True))
+    return pd.Categorical(vehicles)
 
 
 def _household(table: Table, vehicle: str) -> str | None:
@@ -199,13 +202,15 @@ def _check(table: Table, trips: pd.DataFrame, timezone: str) -> None:
     """Look for signs that the rows don't mean what they were taken to."""
     start, end = trips.iloc[:, 1], trips.iloc[:, 2]
     if "plug_in" not in trips and "vehicle" not in table.source.columns:
-        overlaps = int((start < end.groupby(trips["vehicle"]).shift()).sum())
+        overlaps = int((start < end.groupby(trips["vehicle"], observed=True).shift()).sum())
         if overlaps > max(2, len(trips) / (2 if "vehicle" in table.roles else 10)):
             raise table.error(
                 f"{counted(overlaps, 'leg')} begin before the same vehicle's last one ends. Name "
                 f"the column that tells vehicles apart with {setting('columns.vehicle', '…')}."
             )
-    alike = trips[start.duplicated(keep=False)]
+    # Rows that are the same have the same sum of these bits, and few others do.
+    bits = start.values.view(np.int64) + trips.iloc[:, 3].to_numpy().view(np.int64)
+    alike = trips[pd.Index(bits).duplicated(keep=False)]
     if repeats := int(alike.duplicated().sum()):
         table.notes.append(f"Exact repeats of another row: {repeats:,}. They are in the totals.")
     for header in [header for header in table.headers if has(header, "time zone|tz")][:1]:

@@ -17,7 +17,7 @@ MOST_SLOTS = 96
 def step_of(times: pd.DatetimeIndex) -> pd.Timedelta:
     if len(times) < 2:
         raise InputError("base_load: a file needs at least two rows. Give a longer one.")
-    step = pd.Timedelta(np.median(np.diff(times.values)))
+    step = pd.Timedelta(int(np.median(np.diff(times.asi8))), times.unit)
     if step > DAY:
         raise InputError(f"base_load: readings are {step} apart. Give at least one a day.")
     return step

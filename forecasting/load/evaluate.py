@@ -167,7 +167,7 @@ def _with_intervals(
     first, next_day = locate(times, slots)[0][0], split.history.load.index[-1] + 1
     days = np.arange(split.history.load.index[0], next_day + 1)
     history = replace(split.history, load=split.history.load.reindex(days))
-    forecast = model.forecast(history).loc[first:]
+    forecast = model.forecast(history, first)
     lower, upper = intervals(model, history, forecast)
 
     low, high = at_times(lower, times), at_times(upper, times)
@@ -180,7 +180,7 @@ def _with_intervals(
     if not history.weather or next_day in days_with(history.weather):
         clock = pd.date_range(dates(days)[-1], periods=slots, freq=DAY / slots)
         ends = {"predicted": forecast, "lower": lower, "upper": upper}
-        time = clock.tz_localize(times.tz, ambiguous=np.ones(slots, bool), nonexistent="NaT")
+        time = clock.tz_localize(times.tz, ambiguous=True, nonexistent="NaT")
         columns = {name: table.loc[next_day] for name, table in ends.items()}
         tables["next_day"] = pd.DataFrame({"time": time, **columns}).dropna()
     return predictions, tables

@@ -21,6 +21,10 @@ class History:
     def between(self, first_day: int, last_day: int) -> "History":
         return replace(self, load=self.load.loc[first_day:last_day])
 
+    def days_read(self, share: float) -> pd.Index:
+        """The days with a load in at least this share of their slots."""
+        return self.load.index[np.isfinite(self.load.to_numpy()).mean(axis=1) >= share]
+
     def last_week(self) -> pd.DataFrame:
         """The forecast that needs no model: a week earlier or, failing that, the latest known."""
         filled = fill_from_earlier(self.load.to_numpy())

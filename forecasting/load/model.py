@@ -80,21 +80,25 @@ class LoadModel:
         components = self.components(history)
         return features(self.scaled(load), history.known, components, curves, self.meta["country"])
 
-    def forecast(self, history: History) -> pd.DataFrame:
-        """Each day of the history as forecast at noon the day before; NaN with no past at all."""
+    def forecast(self, history: History, first_day: int | None = None) -> pd.DataFrame:
+        """The days from `first_day` as forecast at noon the day before; NaN with no past at all."""
+        wanted = history.load.index.slice_indexer(first_day)
+        days = history.load.index[wanted]
         if self.meta["preset"] == "paper":
-            daily = paper.predict_paper(self.arrays, self.components(history))
+            daily = paper.predict_paper(self.arrays, self.components(history))[wanted]
             slope, intercept = self.arrays["profile"]
-            return pd.DataFrame(daily[:, None] * slope + intercept, history.load.index)
-        x, base = self.inputs(history)
+            return pd.DataFrame(daily[:, None] * slope + intercept, days)
+        x, base = (part[wanted] for part in self.inputs(history))
         change = predict_ensemble(self.arrays, x.reshape(-1, x.shape[2])).reshape(base.shape)
-        forecast = pd.DataFrame(self.unscaled(base + change), history.load.index)
-        return forecast.mask(np.isnan(base), history.last_week())
+        forecast = self.unscaled(base + change)
+        if np.isnan(base).any():
+            forecast = np.where(np.isnan(base), history.last_week().iloc[wanted], forecast)
+        return pd.DataFrame(forecast, days)
 
 
 def training_days(history: History) -> pd.Index:
     """The days with load for at least half their slots, and with weather if there is any."""
-    days = history.load.index[history.load.notna().mean(axis=1) >= 0.5]
+    days = history.days_read(0.5)
     if not history.weather or len(days) < FEWEST_DAYS:
         return days
     covered = days.intersection(days_with(history.weather))

@@ -125,18 +125,20 @@ class BaseLoad:
             outside = ~np.isin(days, own)
         offset = self.settings.temperature_offset
         history = stand_in(self.history, days, outside, self.model, offset)
-        informed = self.model.forecast(history) if self.model else history.last_week()
+        informed = self.model.forecast(history, day.min()) if self.model else history.last_week()
         if self.synthetic and not self.model:
             readings["load"] = at_times(history.load, times)
-        blind = self.peak * household_shape(slots, np.asarray(dates(days).dayofweek >= 5))
-        forecast = at_times(informed.fillna(pd.DataFrame(blind, days)), times)
+        forecast = at_times(informed, times)
+        if (blind := np.isnan(forecast)).any():
+            shape = household_shape(slots, np.asarray(dates(days).dayofweek >= 5))
+            forecast[blind] = at_times(pd.DataFrame(self.peak * shape, days), times)[blind]
 
         notes = [
             f"Faulty load inside the run is replaced by its forecast: {phrase}. "
             "base_load.clean = false keeps every reading."
             for phrase in describe_faults(faults[needed])
         ]
-        if (unforeseen := needed & np.isnan(at_times(informed, times))).any():
+        if (unforeseen := needed & blind).any():
             notes.append(
                 f"No earlier load is known when the bids for {span(times[unforeseen])} close, "
                 "so their forecast is a standard household day that reaches the peak."
@@ -187,7 +189,7 @@ class BaseLoad:
             f"The load history covers {span(self.readings.index)}, so the load of {span(times)} "
             f"is {'' if self.model else 'copied from '}{source}."
         ]
-        own = self.history.load.dropna(how="all").index.to_numpy()
+        own = self.history.days_read(1e-6).to_numpy()
         days = np.unique(locate(times, self.history.load.shape[1])[0])[:366]
         if (gap_d := season_gap_d(days, own).min(axis=1).max()) > 30:
             notes.append(
@@ -201,9 +203,8 @@ class BaseLoad:
             return []
         notes = []
         recorded = days_with(self.history.weather)
-        if (self.own_weather or not self.synthetic) and len(
-            lacking := days[~np.isin(days, recorded)]
-        ):
+        lacking = days[~np.isin(days, recorded)]
+        if len(lacking) and (self.own_weather or not self.synthetic):
             notes.append(
                 f"The weather lacks {span(dates(lacking))}; the nearest recorded days of that "
                 "season stand in."

@@ -70,7 +70,7 @@ def paper_trials(split: Split, model: LoadModel, seeds: int) -> Iterator[Trial]:
     last_week = np.where(np.isnan(last_week), earlier.mean(), last_week)
     y = daily.to_numpy()
     daily.index = dates(daily.index).tz_localize(
-        split.tested.index.tz, ambiguous=np.ones(len(y), bool), nonexistent="shift_forward"
+        split.tested.index.tz, ambiguous=True, nonexistent="shift_forward"
     )
     for seed in range(seeds):
         shuffled = paper.shuffled_split(len(y), np.random.default_rng(seed))

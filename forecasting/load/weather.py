@@ -80,7 +80,7 @@ def lagged(temperature: pd.DataFrame) -> pd.Series:
 def days_with(weather: Weather) -> pd.Index:
     """The days that have a temperature or, in a file without any, the first quantity."""
     table = weather.get("temperature", next(iter(weather.values())))
-    return table.dropna().index
+    return table.index[~np.isnan(table.to_numpy()).any(axis=1)]
 
 
 def _impossible(name: str, series: pd.Series, step: pd.Timedelta) -> pd.Series:

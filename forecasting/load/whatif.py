@@ -38,17 +38,18 @@ def stand_in(
     source = days.copy()
     load = history.load.reindex(days)
     # The history's own last day is left out: it is not over when the next day's bid closes.
-    whole = history.load.index[:-1][history.load.notna().mean(axis=1).iloc[:-1] >= 0.9]
+    whole = history.days_read(0.9).drop(history.load.index[-1], errors="ignore")
     if outside.any() and len(whole):
         source[outside] = alike_days(days[outside], whole)
-        load = load.fillna(history.load.reindex(source).set_axis(days))
+        load = pd.DataFrame(np.where(load.isna(), history.load.reindex(source), load), days)
     weather = _weather_on(history.weather, days, source, offset)
     if model and "response_slopes" in model.arrays:
         recorded = history.weather["temperature"].reindex(source).mean(axis=1).set_axis(days)
         wanted = weather["temperature"].mean(axis=1)
         changed = load + load_change(model.arrays, recorded.fillna(wanted - offset), wanted)
         # Mild weather can end heating, but it can't make a feeder export.
-        load = changed.clip(lower=np.minimum(load, model.meta["lowest"] / 2).fillna(-np.inf))
+        floor = np.minimum(load.to_numpy(), model.meta["lowest"] / 2)
+        load = pd.DataFrame(np.maximum(changed.to_numpy(), floor), days)
     return replace(history, load=load, weather=weather)
 
 
