@@ -51,7 +51,8 @@ class RecordedRun(Simulation):
             self._tables.finish()
             writer.add("traces", self._traces.table(outcome.opening.batteries))
             if "sessions" in scenario.output.tables:
-                writer.add("sessions", outcome.sessions())
+                for piece in outcome.session_table.pieces():
+                    writer.add("sessions", piece)
             writer.add("market", outcome.market_table())
             writer.add("groups", outcome.groups())
             if inputs.stations:

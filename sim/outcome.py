@@ -11,11 +11,10 @@ from feederfleet.agents.market.costs import Costing
 from feederfleet.agents.market.prices import KWH_PER_MWH
 from feederfleet.agents.market.settlement import Account, Bill, settle
 from feederfleet.agents.strategies.protocol import Strategy, strategy_name
-from feederfleet.agents.vehicles.service import Service
 from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.sim.figures import Costs, Drivers, Energy, as_json
 from feederfleet.sim.monitor import Monitor
-from feederfleet.sim.session_table import Opening, session_columns, session_table
+from feederfleet.sim.session_table import Opening, SessionTable
 from feederfleet.sim.station_tables import StationResults
 from feederfleet.sim.world import World
 
@@ -55,7 +54,7 @@ class Outcome:
             ev_energy_kwh=ledger["charged_kwh"].sum(),
             exported_kwh=ledger["exported_kwh"].sum(),
             ev_peak_kw=self.ev_kw.max(),
-            driven_kwh=self._sessions["driven_kwh"].sum(),
+            driven_kwh=self.session_table.totals.by_group_kwh["driven_kwh"].sum(),
             charged_elsewhere_kwh=by_group["charged_elsewhere_kwh"].sum(),
             fuelled_kwh=by_group["fuelled_kwh"].sum(),
             fuel_l=by_group["fuel_l"].sum(),
@@ -69,24 +68,21 @@ class Outcome:
 
     @cached_property
     def drivers(self) -> Drivers:
-        sessions, required = self._sessions, self.world.charging.service_level
-        left, short = ~np.isnan(sessions["plug_out"]), sessions["shortfall_kwh"] > 0
-        on_the_way = [each.settings.public for each in self.world.layout.stations]
-        left &= ~np.array([*on_the_way, False])[sessions["station"]]
-        servable = left & (sessions["shortfall_short_stay_kwh"] == 0)
+        totals, required = self.session_table.totals, self.world.charging.service_level
+        kwh = {name: each.sum() for name, each in totals.by_group_kwh.items()}
         # Each station is judged alone, or many departures from homes would hide its queue.
         service = min(
-            [Service(int(servable.sum()), int(short[servable].sum())), *self.stations.services],
+            [totals.service, *self.stations.services],
             key=lambda each: (not each.fails(required), not each.servable, each.level),
         )
         return Drivers(
-            departures=left.sum(),
-            short_departures=short.sum(),
+            departures=totals.departures,
+            short_departures=totals.short_departures,
             service_level=service.level,
             required_service_level=required,
             service_failed=service.fails(required),
-            uncharged_kwh=sessions["uncharged_kwh"].sum(),
-            **{name: kwh.sum() for name, kwh in sessions.items() if name.startswith("shortfall")},
+            uncharged_kwh=kwh["uncharged_kwh"],
+            **{name: kwh[name] for name in kwh if name.startswith("shortfall")},
         )
 
     @cached_property
@@ -137,7 +133,7 @@ class Outcome:
         return self.charging.group_kw[self.world.clock.recorded].sum(axis=1)
 
     def sessions(self) -> pd.DataFrame:
-        return session_table(self._sessions, self.world)
+        return pd.concat(self.session_table.pieces(), ignore_index=True)
 
     def groups(self) -> pd.DataFrame:
         groups = self.world.fleet.groups
@@ -158,8 +154,8 @@ class Outcome:
         )
 
     @cached_property
-    def _sessions(self) -> dict[str, np.ndarray]:
-        return self.stations.with_stops(session_columns(self.charging, self.opening, self.world))
+    def session_table(self) -> SessionTable:
+        return SessionTable(self.world, self.charging, self.opening, self.stations)
 
     @cached_property
     def _bill(self) -> Bill:
@@ -168,11 +164,8 @@ class Outcome:
 
     @cached_property
     def _by_group(self) -> dict[str, np.ndarray]:
-        world, sessions, groups = self.world, self._sessions, self.world.fleet.groups
-
-        def total(values: np.ndarray) -> np.ndarray:
-            return np.bincount(sessions["group"], values, len(groups)).astype(float)
-
+        world, groups = self.world, self.world.fleet.groups
+        kwh = self.session_table.totals.by_group_kwh
         # A group pays for its net energy at the day-ahead price. It shares the rest of each
         # interval's bill by the energy that it moved then, or in the run if nobody moved any.
         prices, group_kw = world.prices, self.charging.group_kw[world.clock.recorded]
@@ -185,16 +178,16 @@ class Outcome:
         cost = spot.sum(axis=0) + rest @ (moved / moved.sum(axis=1)[:, None])
         premium = np.array([g.priority_premium * (g.product == "priority") for g in groups])
         litres_per_kwh = np.array([(g.fuel_l_per_100km or 0) / 100 / g.kwh_per_km for g in groups])
-        beyond_kwh = total(sessions["elsewhere_kwh"])
+        beyond_kwh = kwh["elsewhere_kwh"]
         return {
             "vehicles": np.bincount(
                 world.fleet.vehicles["group"][: len(world.fleet)], minlength=len(groups)
             ),
-            "ev_energy_kwh": total(sessions["charged_kwh"]),
-            "exported_kwh": total(sessions["exported_kwh"]),
+            "ev_energy_kwh": kwh["charged_kwh"],
+            "exported_kwh": kwh["exported_kwh"],
             "peak_kw": group_kw.max(axis=0),
-            "shortfall_kwh": total(sessions["shortfall_kwh"]),
-            "uncharged_kwh": total(sessions["uncharged_kwh"]),
+            "shortfall_kwh": kwh["shortfall_kwh"],
+            "uncharged_kwh": kwh["uncharged_kwh"],
             "charged_elsewhere_kwh": beyond_kwh * (litres_per_kwh == 0),
             "fuelled_kwh": beyond_kwh * (litres_per_kwh > 0),
             "fuel_l": beyond_kwh * litres_per_kwh,

@@ -92,19 +92,24 @@ class StationResults:
             pieces.append(pd.DataFrame(labels | {k: v[recorded] for k, v in columns.items()}))
         return pd.concat(pieces, ignore_index=True)
 
-    def with_stops(self, columns: Columns) -> Columns:
-        """The columns of the sessions, with those of the stops on the way, by vehicle and time."""
-        if not self.stations.all:
+    def with_stops(self, columns: Columns, first: float, end: float) -> Columns:
+        """The sessions of vehicles from `first` until `end`, with their stops on the way, by
+        vehicle and time."""
+        if not self._stops_on_the_way:
             return columns
         parts = [columns]
-        for number, station in enumerate(self.stations.all):
-            if station.settings.public:
-                own = self._stop_columns(number)
-                zeros = np.zeros(len(own["vehicle"]))
-                parts.append({k: own.get(k, zeros).astype(v.dtype) for k, v in columns.items()})
+        for own in self._stops_on_the_way:
+            kept = (own["vehicle"] >= first) & (own["vehicle"] < end)
+            zeros = np.zeros(len(kept))
+            parts.append({k: own.get(k, zeros)[kept].astype(v.dtype) for k, v in columns.items()})
         joined = {name: np.concatenate([part[name] for part in parts]) for name in columns}
         order = np.lexsort((joined["plug_in"], joined["vehicle"]))
         return {name: values[order] for name, values in joined.items()}
+
+    @cached_property
+    def _stops_on_the_way(self) -> list[Columns]:
+        stations = enumerate(self.stations.all)
+        return [self._stop_columns(number) for number, each in stations if each.settings.public]
 
     def _stop_columns(self, number: int) -> Columns:
         """A swap's energy is in its bay's session, so of swaps only the fleet's have a row."""
