@@ -47,10 +47,10 @@ def write_scenario(scenario: Scenario, folder: Path, replaces: Path | None = Non
         if isinstance(value, pd.DataFrame | pd.Series):
             changes[key] = _write_table(pd.DataFrame(value), folder / f"input.{key}.parquet")
         elif isinstance(value, dict):  # A pandapower net
-            import pandapower
+            from feederfleet.grid.networks.files import write_net
 
             changes[key] = f"input.{key}.json"
-            pandapower.to_json(value, str(folder / changes[key]))
+            write_net(value, folder / changes[key])
         elif is_object(value):  # A forecaster can only be named.
             changes[key] = strategy_name(value)
     (folder / "scenario.toml").write_text(tomli_w.dumps(as_toml(changed(values, changes))), "utf-8")

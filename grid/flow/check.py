@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from feederfleet.common.wording import called
 from feederfleet.grid.demand import rated_demand
 from feederfleet.grid.flow.model import EXTREME_PU, build_grid
 from feederfleet.grid.networks.consumers import NO_LOAD
@@ -30,7 +31,8 @@ def rated_flow(network: Network, settings: GridSettings) -> tuple[dict[str, Any]
     if network.rated.any():
         worst = int(np.argmax(np.where(network.rated, flow.loading_percent[0], -1)))
         loading = float(flow.loading_percent[0, worst])
-        text += f", and {network.branch_labels[worst]} is loaded most, to {loading:,.4g}%"
+        label = network.branch_labels[worst]
+        text += f", and {called(label, network.name(label))} is loaded most, to {loading:,.4g}%"
         plausible &= LIKELY_PERCENT[0] < loading < LIKELY_PERCENT[1]
     facts = {"min_vm_pu": low, "max_vm_pu": high, "max_loading_percent": loading}
     text += "." if plausible else f". That is absurd for a working network. {ADVICE}"

@@ -137,13 +137,15 @@ def _ratings(
             element[rows, side] = first + np.arange(len(indices))
             rating_ka[rows, side] = ka
 
-    trafo = net.trafo.loc[network.transformers]
-    for side, winding in enumerate(("hv", "lv")):
+    for side in range(2):
         rate("line", network.lines, 0, side, network.line_ratings_a / 1000)
-        ka = trafo.sn_mva * trafo.parallel * trafo.df / (np.sqrt(3) * trafo[f"vn_{winding}_kv"])
-        rate("trafo", network.transformers, 0, side, ka)
-    trafo = net.trafo3w.loc[network.transformers3w]
-    for block, winding in enumerate(("hv", "mv", "lv")):
-        ka = trafo[f"sn_{winding}_mva"] / (np.sqrt(3) * trafo[f"vn_{winding}_kv"])
-        rate("trafo3w", network.transformers3w, block, min(block, 1), ka)
+    if len(trafo := net.trafo.loc[network.transformers]):
+        mva = trafo.sn_mva * trafo.parallel * trafo.df
+        for side, winding in enumerate(("hv", "lv")):
+            ka = mva / (np.sqrt(3) * trafo[f"vn_{winding}_kv"])
+            rate("trafo", network.transformers, 0, side, ka)
+    if len(trafo := net.trafo3w.loc[network.transformers3w]):
+        for block, winding in enumerate(("hv", "mv", "lv")):
+            ka = trafo[f"sn_{winding}_mva"] / (np.sqrt(3) * trafo[f"vn_{winding}_kv"])
+            rate("trafo3w", network.transformers3w, block, min(block, 1), ka)
     return element[live].ravel(), rating_ka[live].ravel()

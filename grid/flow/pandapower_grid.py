@@ -18,7 +18,7 @@ from feederfleet.grid.networks.outline import outlined
 from feederfleet.grid.networks.pandapower_network import UNMODELLED, PandapowerNetwork
 from feederfleet.grid.networks.zero_sequence import VECTOR_GROUPS
 from feederfleet.grid.settings import GridSettings
-from feederfleet.grid.wording import listed
+from feederfleet.grid.wording import named
 
 # runpp_3ph stops on a mismatch of power that leaves more error than runpp's.
 REFEREE_PU = {1: 1e-6, 3: 1e-4}
@@ -160,11 +160,12 @@ def pandapower_grid(
                 f"Three-phase power flow can't model the network's {unmodelled or 'trafo3w'}. "
                 'Take that out of service, or set grid.power_flow = "balanced".'
             )
-        trafo = network.net.trafo
-        if len(other := trafo.index[~trafo.vector_group.str.lower().isin(VECTOR_GROUPS)]):
+        groups = network.net.trafo.get("vector_group", {}).items()
+        if other := [index for index, group in groups if group.lower() not in VECTOR_GROUPS]:
+            elements = named(network.net, "trafo", other)
             raise InputError(
                 "Three-phase power flow models Dyn, YNyn and Yzn windings, but not that of "
-                f"{listed('trafo', other)}. Set its vector_group to Dyn and vk0_percent to its "
+                f"{elements}. Set its vector_group to Dyn and vk0_percent to its "
                 'zero-sequence impedance, or set grid.power_flow = "balanced".'
             )
         notes.extend(network.phase_notes)

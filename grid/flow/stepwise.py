@@ -92,16 +92,11 @@ class Stepwise:
         vm_pu = read("bus", network.buses, "vm{}_pu")
         if not np.isfinite(vm_pu).all():
             return
-        tables = zip(
-            FIRST_END, (network.lines, network.transformers, network.transformers3w), strict=True
-        )
         loading, angle, loss_mw = [], [], 0.0
-        for table, rows in tables:
+        for table, rows in network.branch_tables.items():
             end = FIRST_END[table]
-            p_mw, q_mvar = (
-                read(table, rows, f"p{{}}_{end}_mw"),
-                read(table, rows, f"q{{}}_{end}_mvar"),
-            )
+            p_mw = read(table, rows, f"p{{}}_{end}_mw")
+            q_mvar = read(table, rows, f"q{{}}_{end}_mvar")
             loading.append(read(table, rows, "loading{}_percent"))
             angle.append(np.arctan2(q_mvar, p_mw))
             loss_mw += np.nansum(read(table, rows, "pl{}_mw"))

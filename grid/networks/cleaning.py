@@ -16,8 +16,10 @@ from feederfleet.grid.networks.ratings import (
     rated_switches,
     voltage_bounds,
 )
+from feederfleet.grid.networks.saved import with_rows
 from feederfleet.grid.wording import listed, named
 
+BUS_COLUMNS = "bus", "from_bus", "to_bus", "hv_bus", "mv_bus", "lv_bus"
 FINITE = {
     "line": ("r_ohm_per_km", "x_ohm_per_km", "c_nf_per_km"),
     "trafo": ("vk_percent", "vkr_percent"),
@@ -68,7 +70,9 @@ def one_load_a_bus(net: pp.pandapowerNet, buses: np.ndarray, consumers: Consumer
     A bus's net demand in a result can then be set on that load, and nothing counts twice.
     """
     # Costs, groups and measurements refer to the elements that go.
-    for table in {*TABLES, "poly_cost", "pwl_cost", "group", "measurement"} - {"gen"}:
+    for table in with_rows(
+        net, {*TABLES, "poly_cost", "pwl_cost", "group", "measurement"} - {"gen"}
+    ):
         net[table] = net[table].iloc[:0]
     net.pop("profiles", None)
     net.gen["p_mw"] = 0.0
@@ -84,28 +88,31 @@ def _problems(net: pp.pandapowerNet) -> Iterator[str]:
             f"bus indices must lie between 0 and {HIGHEST_BUS_INDEX:,}. "
             "Renumber them with pandapower.create_continuous_bus_index."
         )
-    for name in ("bus", "ext_grid", "line", "trafo", "trafo3w", "switch", "shunt", *TABLES):
+    elements = "bus", "ext_grid", "line", "trafo", "trafo3w", "switch", "shunt", *TABLES
+    for name in with_rows(net, elements):
         table = net[name]
         if not table.index.is_unique:
-            repeated = listed(name, table.index[table.index.duplicated()])
-            yield f"{repeated} appears more than once. Give each row its own index."
-        for column in table.filter(regex="^((from|to|hv|mv|lv)_)?bus$"):
+            repeated = listed("index", table.index[table.index.duplicated()])
+            yield f"the {name} table has {repeated} more than once. Give each row its own."
+        for column in (column for column in BUS_COLUMNS if column in table):
             if len(wrong := table.index[~table[column].isin(net.bus.index)]):
-                yield f"the {column} of {listed(name, wrong)} doesn't exist. Correct it."
+                yield f"the {column} of {named(net, name, wrong)} doesn't exist. Correct it."
         for column in (*FINITE.get(name, ()), *POSITIVE.get(name, ())):
             values = pd.to_numeric(table[column], errors="coerce")
             least = 0 if column in POSITIVE[name] else -np.inf
             if len(wrong := table.index[~values.between(least, np.inf, inclusive="neither")]):
                 wanted = "a positive number" if least == 0 else "a number"
-                yield f"{listed(name, wrong)} needs {wanted} for {column}."
+                yield f"{named(net, name, wrong)} needs {wanted} for {column}."
     if len(wrong := net.line.index[~(pd.to_numeric(net.line.length_km, errors="coerce") >= 0)]):
-        yield f"{listed('line', wrong)} needs a length_km of 0 or more."
+        yield f"{named(net, 'line', wrong)} needs a length_km of 0 or more."
     if len(wrong := net.bus.index[np.greater(*voltage_bounds(net.bus))]):
-        yield f"{listed('bus', wrong)} has a min_vm_pu above its max_vm_pu. Correct them."
+        yield f"{named(net, 'bus', wrong)} has a min_vm_pu above its max_vm_pu. Correct them."
 
 
 def _rate_by_switches(net: pp.pandapowerNet) -> Iterator[str]:
     """Give each rated switch a line whose current can be judged."""
+    if net.switch.empty:
+        return
     on_lines = rated_switches(net, "l").groupby("element").in_ka.min().reindex(net.line.index)
     unrated = ~net.line.max_i_ka.between(1e-9, UNRATED_KA, inclusive="left") & on_lines.notna()
     net.line.loc[unrated, "max_i_ka"] = on_lines / net.line.parallel / net.line.df
@@ -116,7 +123,8 @@ def _rate_by_switches(net: pp.pandapowerNet) -> Iterator[str]:
     ratio = net.user_pf_options.get("switch_rx_ratio", 2)
     x_ohm_per_km = switch.z_ohm.fillna(0).to_numpy(float) / np.hypot(1, ratio) / JUMPER_KM
     least = net.bus.vn_kv.loc[switch.bus].to_numpy() ** 2 / JUMPER_MVA / JUMPER_KM
-    lines = pp.create_lines_from_parameters(
+    names = switch["name"].astype("string").fillna("")
+    pp.create_lines_from_parameters(
         net,
         switch.bus.to_numpy(),
         switch.element.to_numpy(),
@@ -125,18 +133,18 @@ def _rate_by_switches(net: pp.pandapowerNet) -> Iterator[str]:
         x_ohm_per_km=np.maximum(x_ohm_per_km, least),
         c_nf_per_km=0.0,
         max_i_ka=switch.in_ka.to_numpy(),
-        name=[f"switch {index}" for index in switch.index],
+        name=[name or f"switch {index}" for index, name in names.items()],
     )
+    switches = named(net, "switch", switch.index)
     net.switch = net.switch.drop(switch.index)
-    yield (
-        f"To judge its current against in_ka, {listed('switch', switch.index)} is solved as "
-        f"{listed('line', lines)}."
-    )
+    yield f"To judge its current against in_ka, {switches} is solved as a line of that name."
 
 
 def _mend_taps(net: pp.pandapowerNet) -> Iterator[str]:
     """pandapower 3 silently leaves a tap without a tap_changer_type at neutral."""
     for table, tap in (("trafo", "tap"), ("trafo", "tap2"), ("trafo3w", "tap")):
+        if net[table].empty:
+            continue
         names = ["pos", "neutral", "side", "step_percent", "step_degree", "changer_type"]
         taps = net[table].reindex(columns=[f"{tap}_{name}" for name in names])
         taps = taps.set_axis(names, axis=1).replace(["", "nan", "None"], np.nan)
@@ -188,4 +196,4 @@ def _keep_controls(net: pp.pandapowerNet) -> Iterator[str]:
     elif net.trafo.tap_pos.notna().any() or net.trafo3w.tap_pos.notna().any():
         yield "Transformer taps stay as saved."
     if len(holding := net.gen.index[net.gen.in_service & ~net.gen.slack]):
-        yield f"The voltage set point of {listed('gen', holding)} holds whatever its output."
+        yield f"The voltage set point of {named(net, 'gen', holding)} holds whatever its output."

@@ -57,7 +57,7 @@ def stored_layout(folder: Path) -> Layout:
     """That of a run's result. A pandapower network's is in the network itself."""
     if not (folder / LAYOUT_FILE).exists():
         net = saved_parts(folder / PANDAPOWER_FILE)
-        return pandapower_layout({name: decode(net[name]) for name in _TABLES})
+        return pandapower_layout({name: decode(net.get(name, ())) for name in _TABLES})
     saved = json.loads((folder / LAYOUT_FILE).read_bytes())
     return Layout(
         pd.DataFrame(**saved["buses"], dtype=float),
@@ -69,7 +69,7 @@ def stored_layout(folder: Path) -> Layout:
 
 
 def pandapower_layout(net: Any) -> Layout:
-    tables = {name: _rows(net[name]) for name in _TABLES}
+    tables = {name: _rows(net[name]) if len(net[name]) else {} for name in _TABLES}
     buses = tables["bus"]
     feeds = [*tables["ext_grid"].values(), *(gen for gen in tables["gen"].values() if gen["slack"])]
     kinds = {"bus": "bus"} | {table: kind for table, (kind, _, _) in _BRANCHES.items()}

@@ -4,13 +4,13 @@ A model drawn from a map has a bus at every bend. Where lines have no capacitanc
 load carries nothing, and a run of one kind of cable has its extremes at its ends.
 """
 
-import copy
 from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from feederfleet.grid.networks.loading import copy_net
 from feederfleet.grid.networks.pandapower_network import PandapowerNetwork
 
 _KIND_OF_CABLE = "_per_km$|^(max_i_ka|df|parallel|max_loading_percent|alpha|temperature_.*)$"
@@ -18,7 +18,7 @@ _KIND_OF_CABLE = "_per_km$|^(max_i_ka|df|parallel|max_loading_percent|alpha|temp
 
 def outlined(network: PandapowerNetwork) -> PandapowerNetwork:
     """What is left keeps its indices, and a run of lines the lowest. Consumers stay whole."""
-    net = copy.deepcopy(network.net)
+    net = copy_net(network.net)
     line = net.line.loc[network.lines]
     plain = ~line.filter(regex="^(c0?_nf|g0?_us)_per_km$").fillna(0).any(axis=1)
     plain &= ~line.index.isin(net.switch.element[net.switch.et == "l"])

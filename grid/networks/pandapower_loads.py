@@ -47,36 +47,44 @@ def read_consumers(net: Any, buses: np.ndarray, settings: GridSettings) -> Consu
 
 def _rows(net: Any, table: str, homes_column: str) -> pd.DataFrame:
     source = net[table]
-    rows = source.reindex(columns=["name", "type", "profile"]).astype(object).fillna("").astype(str)
-    rows = rows.assign(
-        table=table,
-        bus=source.bus,
-        vn_kv=net.bus.vn_kv.loc[source.bus].to_numpy(float),
-        in_service=source.in_service.astype(bool),
-        is_load=table in LOADS,
-        non_residential=table == "motor",
-        counted_homes=np.nan,
-    )
+    columns = {
+        **{name: _texts(source, name) for name in ("name", "type", "profile")},
+        "table": table,
+        "bus": source.bus.to_numpy(),
+        "vn_kv": net.bus.vn_kv.loc[source.bus].to_numpy(float),
+        "in_service": source.in_service.to_numpy(bool),
+        "is_load": table in LOADS,
+        "non_residential": table == "motor",
+        "counted_homes": np.nan,
+        **{name: np.nan_to_num(_numbers(source, name, 0.0)) for name in VOLTAGE_DEPENDENCE},
+    }
     if homes_column in source:  # a blank is no home, and text no count
         counts = pd.to_numeric(source[homes_column].fillna(0), errors="coerce")
-        rows["counted_homes"] = counts.astype(float).fillna(-1)
-    rows[VOLTAGE_DEPENDENCE] = source.reindex(columns=VOLTAGE_DEPENDENCE).astype(float).fillna(0)
-    factor = source.scaling.astype(float) * (-1000 if table in GENERATORS else 1000)
+        columns["counted_homes"] = counts.to_numpy(float, na_value=-1)
+    factor = source.scaling.to_numpy(float) * (-1000 if table in GENERATORS else 1000)
     if table == "motor":
         p_mw = source.pn_mech_mw * source.loading_percent / source.efficiency_percent
         source = source.assign(p_mw=p_mw, q_mvar=p_mw * np.tan(np.arccos(source.cos_phi)))
     for part, unit, total in (("p", "mw", "p_kw"), ("q", "mvar", "q_kvar")):
-        third = source.get(f"{part}_{unit}", 0.0) / 3
-        columns = power_columns(part, len(PHASES))
-        for column in columns:
-            rows[column] = (source.get(f"{column}_{unit}", third) * factor).astype(float)
-        rows[total] = rows[columns].sum(axis=1, skipna=False)
+        third = _numbers(source, f"{part}_{unit}", 0.0) / 3
+        names = power_columns(part, len(PHASES))
+        phases = {name: _numbers(source, f"{name}_{unit}", third) * factor for name in names}
+        columns |= phases | {total: sum(phases.values())}
+    rows = pd.DataFrame(columns, source.index)
     unknown = rows.index[rows.in_service & ~np.isfinite(rows.p_kw + rows.q_kvar)]
     if len(unknown):
         raise InputError(
             f"grid.network: {named(net, table, unknown)} has no power or scaling. Set it."
         )
     return rows
+
+
+def _texts(table: pd.DataFrame, column: str) -> np.ndarray | str:
+    return table[column].to_numpy(object, na_value="").astype(str) if column in table else ""
+
+
+def _numbers(table: pd.DataFrame, column: str, default: np.ndarray | float) -> np.ndarray | float:
+    return table[column].to_numpy(float, na_value=np.nan) if column in table else default
 
 
 def _voltage_dependence(loads: pd.DataFrame, buses: int) -> np.ndarray | None:

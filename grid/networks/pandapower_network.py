@@ -1,6 +1,5 @@
 """A pandapower network made ready for simulation."""
 
-import copy
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +13,9 @@ import pandas as pd
 
 from feederfleet.errors import InputError
 from feederfleet.grid.networks.cleaning import clean, one_load_a_bus
+from feederfleet.grid.networks.files import write_net
 from feederfleet.grid.networks.layout import PANDAPOWER_FILE, Layout, pandapower_layout
-from feederfleet.grid.networks.loading import load_net
+from feederfleet.grid.networks.loading import copy_net, load_net
 from feederfleet.grid.networks.network import Network
 from feederfleet.grid.networks.pandapower_loads import read_consumers
 from feederfleet.grid.networks.ratings import UNRATED_KA, loading_limits_percent, switches_of
@@ -39,11 +39,13 @@ class PandapowerNetwork(Network):
     def layout(self) -> Layout:
         return pandapower_layout(self.net)
 
-    @property
+    @cached_property
     def source_pu(self) -> list[float]:
-        sources = self.net.ext_grid, self.net.gen[self.net.gen.slack]
-        live = (table[table.in_service & table.bus.isin(self.buses)] for table in sources)
-        return [float(vm_pu) for table in live for vm_pu in table.vm_pu]
+        sources = [self.net.ext_grid]
+        if len(gen := self.net.gen):
+            sources.append(gen[gen.slack])
+        live = (each.vm_pu[each.in_service & each.bus.isin(self.buses)] for each in sources)
+        return [float(vm_pu) for each in live for vm_pu in each]
 
     @cached_property
     def line_ratings_a(self) -> np.ndarray:
@@ -67,8 +69,8 @@ class PandapowerNetwork(Network):
     @cached_property
     def limit_percent(self) -> np.ndarray:
         tables = self.branch_tables.items()
-        limits = (loading_limits_percent(self.net, table).loc[rows] for table, rows in tables)
-        return np.concatenate([limit.to_numpy(float) for limit in limits])
+        limits = [loading_limits_percent(self.net, t).loc[rows] for t, rows in tables if len(rows)]
+        return np.concatenate([np.zeros(0), *limits])
 
     @cached_property
     def rating_per_nameplate(self) -> np.ndarray:
@@ -83,10 +85,10 @@ class PandapowerNetwork(Network):
         return bool(nx.is_forest(graph) and sources <= nx.number_connected_components(graph))
 
     def save(self, folder: Path) -> None:
-        pp.to_json(self.net, str(folder / PANDAPOWER_FILE))
+        write_net(self.net, folder / PANDAPOWER_FILE)
 
     def enlarged(self, table: str, indices: list[int], factor: float) -> Self:
-        net = copy.deepcopy(self.net)
+        net = copy_net(self.net)
         for column in net[table].columns:
             if column == "max_i_ka" or column.startswith("sn_"):
                 net[table].loc[indices, column] *= factor

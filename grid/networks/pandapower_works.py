@@ -12,7 +12,8 @@ import numpy as np
 import pandapower as pp
 import pandas as pd
 
-from feederfleet.grid.networks.loading import load_net
+from feederfleet.grid.networks.files import write_net
+from feederfleet.grid.networks.loading import copy_net, load_net
 from feederfleet.grid.networks.network import Network
 from feederfleet.grid.networks.pandapower_loads import read_consumers
 from feederfleet.grid.networks.pandapower_network import PandapowerNetwork
@@ -76,7 +77,7 @@ class PandapowerWorks(Works):
 
     def changed(self, fixes: Sequence[Fix]) -> Network:
         network = self.network
-        net, consumers = copy.deepcopy(network.net), network.consumers
+        net, consumers = copy_net(network.net), network.consumers
         for fix in fixes:
             self._change_branch(net, fix)
         if any(fix.phase for fix in fixes):
@@ -86,7 +87,7 @@ class PandapowerWorks(Works):
         return replace(network, net=net, consumers=consumers)
 
     def write(self, fixes: Sequence[Fix], folder: Path, stem: str) -> None:
-        net = copy.deepcopy(self._own)
+        net = copy_net(self._own)
         net["asymmetric_load"] = _moved(net.asymmetric_load, fixes)
         # What was assumed or set for the study, so that plain pandapower solves the same.
         studied = self.network.net
@@ -99,7 +100,7 @@ class PandapowerWorks(Works):
             else:
                 self._change_branch(net, fix)
         pp.reset_results(net)
-        pp.to_json(net, str(folder / f"{stem}.json"))
+        write_net(net, folder / f"{stem}.json")
 
     def _change_branch(self, net: Any, fix: Fix) -> None:
         target, item = fix.target, fix.item

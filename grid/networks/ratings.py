@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from feederfleet.grid.networks.saved import with_rows
 from feederfleet.grid.wording import named
 
 # Ratings from here up are placeholders, such as the 99999 kA of converted cases.
@@ -15,7 +16,7 @@ _SWITCHED = {"line": "l", "trafo": "t", "trafo3w": "t3"}
 
 def voltage_bounds(bus: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Each bus's min_vm_pu and max_vm_pu. Two that are equal are a set point, not limits."""
-    low, high = (_stated(bus, column).to_numpy() for column in ("min_vm_pu", "max_vm_pu"))
+    low, high = _stated(bus, "min_vm_pu"), _stated(bus, "max_vm_pu")
     return (
         np.where(np.isnan(low) | (low == high), 0.0, low),
         np.where(np.isnan(high) | (low == high), np.inf, high),
@@ -24,7 +25,10 @@ def voltage_bounds(bus: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 def rated_switches(net: Any, kind: str) -> pd.DataFrame:
     """The closed switches of pandapower's type `kind` that have a real rating."""
-    switch = net.switch.assign(in_ka=_stated(net.switch, "in_ka"))
+    switch = net.switch
+    if switch.empty:
+        return switch
+    switch = switch.assign(in_ka=_stated(switch, "in_ka"))
     return switch[(switch.et == kind) & switch.closed.astype(bool) & (switch.in_ka < UNRATED_KA)]
 
 
@@ -35,7 +39,7 @@ def switches_of(net: Any, table: str, indices: list[int]) -> pd.Index:
 
 def loading_limits_percent(net: Any, table: str) -> pd.Series:
     """The loading that each branch may reach: 100, its max_loading_percent, or its switches'."""
-    limit = _stated(net[table], "max_loading_percent").fillna(100).clip(upper=100)
+    limit = pd.Series(np.fmin(_stated(net[table], "max_loading_percent"), 100), net[table].index)
     switch = rated_switches(net, _SWITCHED[table])
     if switch.empty:
         return limit
@@ -54,7 +58,7 @@ def loading_limits_percent(net: Any, table: str) -> pd.Series:
 
 
 def own_limit_notes(net: Any) -> Iterator[str]:
-    for table in _SWITCHED:
+    for table in with_rows(net, _SWITCHED):
         if len(held := net[table].index[loading_limits_percent(net, table) < 100]):
             yield (
                 f"The loading of {named(net, table, held)} is limited to under 100%, by "
@@ -69,7 +73,9 @@ def own_limit_notes(net: Any) -> Iterator[str]:
         )
 
 
-def _stated(table: pd.DataFrame, column: str) -> pd.Series:
+def _stated(table: pd.DataFrame, column: str) -> np.ndarray:
     """NaN where there is none, which pandapower also writes as 0."""
-    values = table.reindex(columns=[column])[column].astype(float)
-    return values.where(values > 0)
+    if column not in table:
+        return np.full(len(table), np.nan)
+    values = table[column].to_numpy(float, na_value=np.nan)
+    return np.where(values > 0, values, np.nan)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,11 @@ def saved_parts(path: Path) -> dict[str, Any]:
     if not isinstance(saved, dict) or "bus" not in saved:
         raise ValueError("it has no bus table")
     return saved
+
+
+def with_rows(net: Any, tables: Iterable[str]) -> list[str]:
+    """Most of a network's tables are empty, and pandas is as slow on those as on a feeder's."""
+    return [table for table in tables if len(net[table])]
 
 
 def _parsed(value: Any) -> Any:

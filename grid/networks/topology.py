@@ -27,10 +27,14 @@ def supply(net: pp.pandapowerNet) -> Supply:
     distance, _ = _tree(net)
     buses = np.array(sorted(distance))
     cut_off = net.bus.index[net.bus.in_service].difference(buses)
-    lost = named(net, "bus", cut_off)
-    note = f"No path leads from a source to {lost}: no load or vehicle is there."
+    notes = []
+    if len(cut_off):
+        lost = named(net, "bus", cut_off)
+        notes.append(f"No path leads from a source to {lost}: no load or vehicle is there.")
 
     def reached(table: str) -> np.ndarray:
+        if net[table].empty:
+            return np.zeros(0, np.int64)
         ends = net[table].filter(regex="^(from|to|hv|mv|lv)_bus$").isin(buses).any(axis=1)
         return np.sort(net[table].index[net[table].in_service & ends].to_numpy(np.int64))
 
@@ -40,7 +44,7 @@ def supply(net: pp.pandapowerNet) -> Supply:
         transformers=reached("trafo"),
         transformers3w=reached("trafo3w"),
         distance_ohm=np.array([distance[bus] for bus in buses]),
-        notes=(note,) if len(cut_off) else (),
+        notes=tuple(notes),
     )
 
 

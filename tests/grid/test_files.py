@@ -12,6 +12,7 @@ from pandapower.timeseries import DFData
 
 from feederfleet.errors import InputError
 from feederfleet.grid.networks import files
+from feederfleet.grid.networks.layout import stored_layout
 from feederfleet.grid.networks.loading import load_net
 from feederfleet.grid.networks.network import open_network
 from feederfleet.grid.settings import GridSettings
@@ -42,6 +43,22 @@ def test_a_saved_network_reads_back_the_same(random_net, agrees_with_runpp, save
     net = random_net(5)
     pp.set_user_pf_options(net, trafo_model="pi")
     agrees_with_runpp(net, save(net, tmp_path / f"net.{suffix}"))
+
+
+@pytest.mark.parametrize("power_flow", ["balanced", "three-phase"])
+def test_a_results_network_solves_the_same_here_and_in_pandapower(
+    case, random_net, tmp_path, power_flow
+):
+    before = case(random_net(3), power_flow=power_flow)
+    before.network.save(tmp_path)
+    after = case(tmp_path / "network.json", power_flow=power_flow)
+    vm_pu = [each.grid.solve(each.demand(1.0)).vm_pu[0] for each in (before, after)]
+    net = pp.from_json(tmp_path / "network.json")
+    (pp.runpp if power_flow == "balanced" else pp.runpp_3ph)(net, numba=False)
+    theirs = net.res_bus.vm_pu if power_flow == "balanced" else net.res_bus_3ph.vm_a_pu
+    np.testing.assert_allclose(vm_pu, [theirs[before.network.buses]] * 2, atol=1e-5)
+    assert stored_layout(tmp_path).links == before.network.layout.links
+    assert pp.create_line(net, *before.network.buses[:2], 1, "NAYY 4x50 SE")
 
 
 def test_a_named_module_is_refused_and_never_imported(saved, tripwire, tmp_path):

@@ -62,7 +62,8 @@ def test_every_fault_in_the_data_is_named_at_once(net):
     with pytest.raises(InputError) as raised:
         opened(net)
     assert len(raised.value.problems) == 3
-    assert all(name in str(raised.value) for name in ("line 2", "line 5", "load 4"))
+    names = (f'line "{net.line.name[2]}"', f'line "{net.line.name[5]}"', "load 4")
+    assert all(name in str(raised.value) for name in names)
 
 
 def test_a_missing_column_is_named(net):

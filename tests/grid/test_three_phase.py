@@ -83,7 +83,7 @@ def test_loads_without_a_connection_type_are_not_dropped(case, net):
 
 def test_a_winding_that_is_not_modelled_is_refused_by_name(case, random_net):
     net = random_net(0)
-    net.trafo["vector_group"] = "Yyn0"
-    with pytest.raises(InputError, match=r"trafo 7.*vector_group"):
+    net.trafo[["name", "vector_group"]] = "Elm", "Yyn0"
+    with pytest.raises(InputError, match=r'transformer "Elm".*vector_group'):
         case(net, single_phase=True)
     assert "overstates" in case(net, single_phase=True, power_flow="balanced").grid.notes[0]
