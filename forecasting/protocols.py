@@ -1,4 +1,4 @@
-"""The doors by which forecasters come in, users' own and tables of forecasts among them.
+"""What a forecaster must offer, whether it is a user's own or a table of forecasts.
 
 Times are zone-aware, on the dates of the section's file. Each run gets a fresh copy of the object.
 """

@@ -33,7 +33,7 @@ def features(
     similar = _latest_days(table["kind"].to_numpy(), in_break, SIMILAR_DAYS)
     base, alike = z[recent].mean(axis=1), z[similar].mean(axis=1)
     base[:2] = alike[:2] = np.nan
-    surprise = np.nan_to_num(z - alike)
+    deviation = np.nan_to_num(z - alike)
     level = _mean(base)
 
     by_slot = [
@@ -42,8 +42,8 @@ def features(
         latest_known(z, known) - base,
         *(ago(z, lag) - base for lag in (2, 7, 14)),
         z[similar[:, 0]] - alike,
-        ago(surprise, 2),
-        np.where(np.arange(slots) < known, ago(surprise, 1), 0),
+        ago(deviation, 2),
+        np.where(np.arange(slots) < known, ago(deviation, 1), 0),
         ago(alike, 1) - alike,
     ]
     for curve in curves:
@@ -66,10 +66,10 @@ def features(
     by_day = [
         level,
         level - pd.DataFrame(ago(_mean(z), 2)).rolling(28, 1).median().to_numpy(),
-        *(ago(_mean(surprise[:, part]), 1) for part in (night, morning, closing)),
+        *(ago(_mean(deviation[:, part]), 1) for part in (night, morning, closing)),
         _mean((ago(z, 1) - base)[:, morning]),
         _mean((ago(z, 1) - ago(z, 8))[:, morning]),
-        *(ago(_mean(surprise), lag) for lag in (2, 3)),
+        *(ago(_mean(deviation), lag) for lag in (2, 3)),
         components,
         components - recent_weather,
         ago(components, 1) - recent_weather,

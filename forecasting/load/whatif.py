@@ -9,10 +9,13 @@ from feederfleet.forecasting.load.history import History
 from feederfleet.forecasting.load.model import LoadModel
 from feederfleet.forecasting.load.response import load_change
 from feederfleet.forecasting.load.weather import TEMPERATURES, Weather, days_with
+from feederfleet.forecasting.load.workdays import calendar
 
 YEAR_D = 365.2425
 # Stand-ins come from no further back, since feeders change.
 RECENT_DAYS = 3 * 366
+# Easter and the lunar New Year move by about a month.
+HOLIDAY_REACH_D = 35
 
 
 def season_gap_d(days: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -20,12 +23,25 @@ def season_gap_d(days: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.abs((days[:, None] - others + YEAR_D / 2) % YEAR_D - YEAR_D / 2)
 
 
-def alike_days(days: np.ndarray, candidates: pd.Index) -> np.ndarray:
-    """For each day, the latest candidate on its weekday that is nearest in the year."""
+def alike_days(days: np.ndarray, candidates: pd.Index, country: str | None = None) -> np.ndarray:
+    """For each day, the latest candidate on its weekday that is nearest in the year.
+
+    With a country, holidays stand in for each other and for no other day, since some move.
+    """
     latest_first = candidates.to_numpy()[::-1][:RECENT_DAYS]
-    other_weekday = (days[:, None] - latest_first) % 7 != 0
+    unlike = (days[:, None] - latest_first) % 7 != 0
     gap_d = np.maximum(season_gap_d(days, latest_first), 3.5)
-    return latest_first[np.argmin(gap_d + YEAR_D * other_weekday, axis=1)]
+    if country:
+        own, other = (_break_length(each, country) for each in (days, latest_first))
+        unlike = np.where((own[:, None] > 0) & (other > 0), False, unlike)
+        mismatch = np.abs(own[:, None] - other) + ((own[:, None] > 0) != (other > 0))
+        gap_d += HOLIDAY_REACH_D * mismatch
+    return latest_first[np.argmin(gap_d + YEAR_D * unlike, axis=1)]
+
+
+def _break_length(days: np.ndarray, country: str) -> np.ndarray:
+    """In weeks, and 0 for a day that is in no break."""
+    return calendar(np.arange(days.min(), days.max() + 1), country)["length"][days].to_numpy()
 
 
 def stand_in(
@@ -40,7 +56,7 @@ def stand_in(
     # The history's own last day is left out: it is not over when the next day's bid closes.
     whole = history.days_read(0.9).drop(history.load.index[-1], errors="ignore")
     if outside.any() and len(whole):
-        source[outside] = alike_days(days[outside], whole)
+        source[outside] = alike_days(days[outside], whole, model.meta["country"] if model else None)
         load = pd.DataFrame(np.where(load.isna(), history.load.reindex(source), load), days)
     weather = _weather_on(history.weather, days, source, offset)
     if model and "response_slopes" in model.arrays:

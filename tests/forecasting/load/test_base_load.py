@@ -9,7 +9,9 @@ import pytest
 from feederfleet.errors import InputError
 from feederfleet.forecasting.load import base_load
 from feederfleet.forecasting.load.base_load import peak_time, prepare_base_load
+from feederfleet.forecasting.load.days import dates
 from feederfleet.forecasting.load.settings import LoadSettings
+from feederfleet.forecasting.load.whatif import alike_days
 
 DAY = pd.Timedelta(days=1)
 
@@ -148,6 +150,15 @@ def test_days_beyond_the_load_follow_the_weather_given_for_them(feeder, week):
     load, weather = feeder(100)
     table, _ = week(load[:"2023-03-12"], weather, "2023-03-24")
     assert table["forecast"].to_numpy() == pytest.approx(load["load"][table.index], rel=0.07)
+
+
+def test_beyond_the_file_a_holiday_that_moves_takes_its_low_load_along():
+    year = np.arange(np.datetime64("2023-01-01"), np.datetime64("2024-01-01")).astype(int)
+    easter_monday, a_year_after_the_last = np.array(["2024-04-01", "2024-04-08"], "M8[D]")
+    days = np.array([easter_monday, a_year_after_the_last]).astype(int)
+    easter, ordinary = dates(alike_days(days, pd.Index(year), "DE"))
+    assert pd.Timestamp("2023-04-07") <= easter <= pd.Timestamp("2023-04-10")
+    assert f"{ordinary:%F}" in ("2023-04-03", "2023-04-17")
 
 
 def test_weather_that_misses_the_run_is_noted_and_one_that_misses_the_load_refused(feeder, week):
