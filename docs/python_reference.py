@@ -8,6 +8,7 @@ from typing import Any
 
 import feederfleet
 import feederfleet.gym
+from feederfleet.api.checking import Checked
 from feederfleet.api.results import KINDS, Result
 from feederfleet.sim.result import Table
 
@@ -24,12 +25,12 @@ def page() -> str:
     sections = {
         "Functions": functions,
         "Classes": {name: item for name, item in exported.items() if name not in functions},
-        "Results": {kind.__name__: kind for kind in (Result, *KINDS.values())},
+        "Results": {kind.__name__: kind for kind in (Result, *KINDS.values(), Checked)},
         "`feederfleet.gym`": {
             name: getattr(feederfleet.gym, name) for name in feederfleet.gym.__all__
         },
     }
-    blocks = [HEAD]
+    blocks = [HEAD, prose(feederfleet).partition("\n\n")[2]]
     for title, items in sections.items():
         blocks.append(f"## {title}")
         for name, item in items.items():

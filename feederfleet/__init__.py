@@ -3,6 +3,22 @@
 >>> import feederfleet
 >>> result = feederfleet.run(feederfleet.Scenario(days=2, fleet={"penetration": 1.0}))
 >>> result.summary["violation_steps"], result.feeder["ev_kw"].max()
+
+These arguments mean the same in every function that takes them:
+
+- `scenario`: a `Scenario`, a TOML file's path, a built-in scenario's name, or None for the default.
+- `out`: a folder for the result and its report. An earlier result there is replaced, and a folder
+  with other files is refused. Without it, the files last as long as the result object.
+- `progress`: whether to show bars in a terminal or notebook; or a function of your own, which is
+  called with a label, the work done and its total.
+- `strategies`: names or `Strategy` objects, as a list or as a mapping from labels to them.
+- `seeds`: how many times each case is drawn, with seeds that count up from the scenario's.
+- `risk` and `confidence`: the chance of failure to accept, and how sure it must be that the chance
+  is no higher. A run fails if vehicles break or worsen a grid limit, or too many leave short.
+- `max_penetration`: the largest fleet to try, in vehicles a home.
+- `workers` or `cluster`: a number of processes on this machine, or a Dask scheduler's address or
+  `Client`. With neither, a long study starts a process for each core. The results are the same,
+  and a study that was stopped goes on from its finished runs.
 """
 
 import os
@@ -13,9 +29,9 @@ if TYPE_CHECKING:
     from feederfleet.agents.strategies.aggregator import Aggregator as Aggregator
     from feederfleet.agents.strategies.protocol import Strategy as Strategy
     from feederfleet.agents.strategies.view import View as View
-    from feederfleet.api.data import check as check
-    from feederfleet.api.data import forecast_load as forecast_load
-    from feederfleet.api.data import forecast_trips as forecast_trips
+    from feederfleet.api.checking import check as check
+    from feederfleet.api.forecasts import forecast_load as forecast_load
+    from feederfleet.api.forecasts import forecast_trips as forecast_trips
     from feederfleet.api.network_studies import headroom as headroom
     from feederfleet.api.network_studies import reinforce as reinforce
     from feederfleet.api.network_studies import screen as screen
@@ -48,9 +64,9 @@ _HOMES = {
     "TripForecaster": "forecasting.protocols",
     "Strategy": "agents.strategies.protocol",
     "View": "agents.strategies.view",
-    "check": "api.data",
-    "forecast_load": "api.data",
-    "forecast_trips": "api.data",
+    "check": "api.checking",
+    "forecast_load": "api.forecasts",
+    "forecast_trips": "api.forecasts",
     "load_result": "api.results",
     "run": "api.runs",
     "capacity": "api.studies",

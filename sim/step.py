@@ -24,6 +24,7 @@ class Step:
 
     @property
     def time(self) -> pd.Timestamp:
+        """Local start of the step."""
         return self._span.world.clock.times[self.number]
 
     @property

@@ -1,4 +1,4 @@
-"""The utility's studies. They take `workers` and `cluster`, and resume, as all studies do."""
+"""The utility's studies."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -31,10 +31,10 @@ def headroom(
     out: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> HeadroomResult:
-    """Find the extra load that each bus alone could take, on top of the scenario's fleet.
+    """Find the load that each bus alone could add to the scenario, as a `HeadroomResult`.
 
-    Charging is uncontrolled unless the scenario names a strategy. `requests` are loads in kW by a
-    bus's name or index, which the answer then leads with.
+    Charging is uncontrolled unless the scenario names a strategy. `requests` are new loads in kW,
+    by a bus's name or index; the verdict then opens with whether each can be connected.
     """
     check_seeds(seeds, 1)
     plan = Headroom(uncontrolled_unless_told(as_scenario(scenario)), seeds, requests or {})
@@ -53,10 +53,10 @@ def screen(
     out: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> ScreenResult:
-    """Rank networks by the vehicles a home that `capacity` finds for them.
+    """Rank networks by the vehicles a home that `capacity` finds, as a `ScreenResult`.
 
-    `networks` are files, patterns, names or pandapower nets, or a mapping from labels to them.
-    Charging is uncontrolled unless the scenario names a strategy.
+    `networks` are files, patterns such as "feeders/*.json", names or pandapower nets, as a list or
+    a mapping from labels to them. Charging is uncontrolled unless the scenario names a strategy.
     """
     question = Question.checked(1, risk, confidence, max_penetration=max_penetration)
     chosen = uncontrolled_unless_told(as_scenario(scenario))
@@ -78,11 +78,13 @@ def reinforce(
     out: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> ReinforcementResult:
-    """Find when the network breaks under `growth`, and the cheapest dated works that prevent it.
+    """Find when growth breaks the limits, and the cheapest works found to prevent it.
 
-    Both tables are files or DataFrames; the default catalogue's prices are illustrative. The plan
-    is for uncontrolled charging. With `managed` there is a second, for the strategy that the
-    scenario names or else for least-laxity.
+    `growth` gives vehicles, heat pumps, solar and load by year, and `catalogue` the works with
+    their prices; unset, these are illustrative. Each is a path or a DataFrame, laid out as in
+    [the studies' page](network-studies.md). `discount_rate` is a fraction a year. The plan is for
+    uncontrolled charging. With `managed` there is a second, for the strategy that the scenario
+    names or else for least-laxity. It returns a `ReinforcementResult`.
     """
     question = Question.checked(2, risk, confidence)
     if not 0 <= discount_rate < 1:

@@ -22,7 +22,12 @@ if TYPE_CHECKING:
 
 
 class Result(StoredResult):
-    """What every result can do."""
+    """What every result has. Its tables are DataFrames, and printing it gives the verdict."""
+
+    summary: dict[str, Any]
+    """The headline figures, as in summary.json; see [results](results.md)."""
+    folder: Path
+    """Where the result's files are."""
 
     def report(self) -> Path:
         """Draw report.html in the result's folder, and return its path."""
@@ -116,8 +121,9 @@ R = TypeVar("R", bound=Result)
 
 
 def load_result(folder: str | Path) -> Result:
-    """Open the folder that a run, a study or a forecast wrote."""
-    kind = read_summary(Path(folder)).get("kind")
+    """Open the `folder` that a run, a study or a forecast wrote, as a result of its kind."""
+    folder = Path(folder).expanduser()
+    kind = read_summary(folder).get("kind")
     if kind not in KINDS:
         raise InputError(f"{folder} holds a result of unknown kind {kind!r}.")
     return KINDS[kind](folder).hold_small_tables()

@@ -26,14 +26,13 @@ def run(
     out: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> RunResult:
-    """Simulate a scenario: a `Scenario`, a TOML file, a built-in name, or by default the default.
+    """Simulate a scenario, and return a `RunResult`.
 
-    With `out`, the result and its report are written to that folder. `progress` may be a function
-    that takes a label, the work done and its total. `processes` are SimPy generator functions that
-    take the simulation.
+    `processes` are SimPy generator functions. Each is called with the running simulation, whose
+    members are those of `Simulation`, and can cap the fleet or send vehicles away.
     """
     chosen = as_scenario(scenario)
-    replaces = None if out is None else Path(out)
+    replaces = None if out is None else Path(out).expanduser()
     strategies = []
     with rare_collections(), progress_bars(progress) as show:
 

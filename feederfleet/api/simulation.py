@@ -40,6 +40,7 @@ class Simulation(RecordedRun):
 
     A strategy that the scenario names gives the run its name, its bids and its curtailment, and
     is `sim.strategy`. With none named there are no bids, and powers are curtailed.
+    `processes` are as in `run`, and `done` is True once the last step has been applied.
     """
 
     def __init__(
@@ -66,7 +67,7 @@ class Simulation(RecordedRun):
 
         def fill(folder: Path) -> None:
             shutil.copytree(self._scratch, folder, dirs_exist_ok=True)
-            write_scenario(scenario, folder, None if out is None else Path(out))
+            write_scenario(scenario, folder, None if out is None else Path(out).expanduser())
 
         result = produce(RunResult, out, fill)
         result.strategy = strategy

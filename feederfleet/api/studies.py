@@ -1,9 +1,4 @@
-"""Studies of many runs.
-
-All of them take `workers`, a number of processes on this machine, or `cluster`, a Dask scheduler's
-address or a `Client`. With neither, they start a process a core if the study is long enough to gain
-by it. The results are the same. A study that was stopped goes on from its finished runs.
-"""
+"""Studies of many runs."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import closing
@@ -41,13 +36,14 @@ def compare(
     out: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> ComparisonResult:
-    """Run strategies on the same days: names or objects, or a mapping from labels to them.
+    """Run strategies on the same days, and return a `ComparisonResult`.
 
-    By default they are the four built-in ones and the scenario's own. `reference` adds the
-    aggregator with perfect foresight; unset, it does so if the aggregator is among them.
-    `forecasts` replays the trip log, and adds the aggregator with hindsight, and with the other
-    trip model for its bid, its departures and both. The strategies are then by default
-    uncontrolled alone.
+    By default they are all the built-in ones, and the scenario's own if it is another. `reference`
+    adds the aggregator with perfect foresight; unset, it does so if the aggregator is among them.
+
+    `forecasts` shows what the trip forecast is worth. It replays the trip log, and also runs the
+    aggregator with the other trip model for its bid, for its departures and for both. The
+    strategies are then by default uncontrolled and the aggregator.
     """
     plan = Comparison.of(as_scenario(scenario), strategies, seeds, reference, forecasts)
     return conduct(ComparisonResult, plan, workers, cluster, out, progress)
@@ -69,13 +65,13 @@ def capacity(
     out: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> CapacityResult:
-    """Find the largest fleet whose chance of failure is at most `risk`, with `confidence`.
+    """Find the largest fleet that fails with a chance of at most `risk`, as a `CapacityResult`.
 
-    `runs` is the number of seeds at each level; unset, the fewest that can show the risk.
+    `runs` is the number of seeds for each fleet size; unset, the fewest that can show the risk.
     Strategies are by default uncontrolled and least-laxity, led by the scenario's own unless that
-    is the aggregator. Up to `uprate` of the limiting elements are each tried `uprate_factor` times
-    as large, under the first strategy. Where the trip log covers the season, drawn trips are
-    checked against a `replay` of it, and the lower answer leads.
+    is the aggregator. Up to `uprate` of the limiting lines and transformers are each tried
+    `uprate_factor` times as large, under the first strategy. With `replay`, a trip log that covers
+    the season is also replayed, and the lower of the two answers is given first.
     """
     chosen = as_scenario(scenario)
     rows = by_strategy(chosen, default_strategies(chosen) if strategies is None else strategies)
@@ -97,7 +93,9 @@ def sweep(
     out: str | Path | None = None,
     progress: bool | Progress = True,
 ) -> SweepResult:
-    """Run every combination of values, by dotted key, on the same seeds.
+    """Run every combination of some settings on the same seeds, and return a `SweepResult`.
+
+    `vary` holds the values of each setting, by its dotted key.
 
     >>> sweep(None, {"fleet.penetration": [0.2, 0.6], "fleet.charger_kw": [11, 22]}, seeds=10)
     """

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import feederfleet
-from feederfleet.cli.options import Set, pairs, settings
+from feederfleet.cli.options import pairs, settings
 from feederfleet.cli.terminal import say, show
 
 
@@ -26,10 +26,23 @@ class Subject(StrEnum):
     load = "load"
 
 
-File = Annotated[str, Argument(metavar="FILE", show_default=False)]
-Timezone = Annotated[str, Option(metavar="ZONE", help="The zone of the file's clock times.")]
+File = Annotated[str, Argument(metavar="FILE", help="The file to read.")]
+Timezone = Annotated[
+    str, Option(metavar="ZONE", help="The zone of times that state none, as Europe/Oslo.")
+]
 Column = Annotated[
-    list[str] | None, Option("--column", metavar="ROLE=HEADER", help="Name a role's column.")
+    list[str] | None,
+    Option(
+        "--column", metavar="ROLE=HEADER", help="Name a role's column, as load=Total. Repeatable."
+    ),
+]
+FileSet = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="A key of the file's section in a scenario, as units.load=kWh. Repeatable.",
+    ),
 ]
 
 
@@ -39,7 +52,7 @@ def check(
     as_json: Annotated[bool, Option("--json", help="Print the facts as JSON.")] = False,
     timezone: Timezone = "UTC",
     columns: Column = None,
-    changes: Set = None,
+    changes: FileSet = None,
 ) -> None:
     """Read a file as a run would, and say what was understood."""
     checked = feederfleet.check(
@@ -56,25 +69,38 @@ def check(
 
 
 def forecast(
-    of: Annotated[Subject, Argument(metavar="trips|load", show_default=False)],
+    of: Annotated[Subject, Argument(metavar="trips|load", help="What the file holds.")],
     file: File,
-    weather: Annotated[Path | None, Option(metavar="FILE", help="Recorded weather.")] = None,
-    preset: Annotated[str, Option(metavar="default|paper", help="Which model.")] = "default",
-    test_from: Annotated[str | None, Option(metavar="DATE", help="The first test day.")] = None,
-    seeds: Annotated[int | None, Option(metavar="N", help="Fits to average over.")] = None,
+    weather: Annotated[
+        Path | None, Option(metavar="FILE", help="The weather on the same days.")
+    ] = None,
+    preset: Annotated[
+        str, Option(metavar="default|paper", help="paper is the published method.")
+    ] = "default",
+    test_from: Annotated[
+        str | None,
+        Option(
+            metavar="DATE",
+            help="The first day to score on, as 2024-10-01. Unset: the last tenth of the trips, or "
+            "quarter of the load's days (at most a year).",
+        ),
+    ] = None,
+    seeds: Annotated[
+        int | None,
+        Option(metavar="N", help="Fits to average over. Unset: 5 (20 for the paper's load model)."),
+    ] = None,
     timezone: Timezone = "UTC",
     columns: Column = None,
-    changes: Set = None,
+    changes: FileSet = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="By default results/trips or results/load.")
+        Path | None,
+        Option(metavar="DIR", help="The folder for the results. Unset: results/trips or /load."),
     ] = None,
 ) -> None:
     """Fit the trip or load model to a file, and score it beside baselines on later days."""
-    from feederfleet.api.data import forecast
-
+    fit = feederfleet.forecast_trips if of is Subject.trips else feederfleet.forecast_load
     out = out or Path("results", of.value)
-    result = forecast(
-        of.value,
+    result = fit(
         file,
         weather=weather,
         preset=preset,

@@ -42,7 +42,10 @@ def _about(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    """Simulate plug-in vehicles on a distribution feeder."""
+    """Simulate plug-in vehicles on a distribution feeder.
+
+    Start with `feederfleet run`, which needs no files.
+    """
 
 
 def main() -> None:

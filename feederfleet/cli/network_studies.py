@@ -7,12 +7,23 @@ from typer import Option
 from typer.core import TyperCommand
 
 import feederfleet
-from feederfleet.cli.options import Format, Out, ScenarioArgument, Set, pairs, scenario_from
-from feederfleet.cli.studies import Cluster, Seeds, Workers, resumable
+from feederfleet.cli.options import (
+    Cluster,
+    Confidence,
+    Format,
+    MaxPenetration,
+    Out,
+    Risk,
+    ScenarioArgument,
+    Seeds,
+    Set,
+    Workers,
+    pairs,
+    scenario_from,
+)
+from feederfleet.cli.studies import resumable
 from feederfleet.cli.terminal import show
 
-Risk = Annotated[float, Option(help="The chance of failure to accept.")]
-Confidence = Annotated[float, Option(help="How sure the answer must be.")]
 _ROWS_SHOWN = 20
 
 
@@ -37,7 +48,10 @@ def headroom(
     seeds: Seeds = 10,
     request: Annotated[
         list[str] | None,
-        Option(metavar="BUS=KW", help="Ask whether a bus, by name or index, can take this load."),
+        Option(
+            metavar="BUS=KW",
+            help="Ask whether a bus, by name or index, can take this load. Repeatable.",
+        ),
     ] = None,
     workers: Workers = None,
     cluster: Cluster = None,
@@ -60,11 +74,15 @@ def headroom(
 def screen(
     scenario: ScenarioArgument = None,
     networks: Annotated[
-        list[str] | None, Option(metavar="FILE_OR_NAME...", help="Files, patterns or names.")
+        list[str] | None,
+        Option(
+            metavar="FILE_OR_NAME...",
+            help="Network files, patterns such as feeders/*.json, or names.",
+        ),
     ] = None,
     risk: Risk = 0.05,
     confidence: Confidence = 0.95,
-    max_penetration: Annotated[float, Option(help="The most vehicles a home to try.")] = 2.0,
+    max_penetration: MaxPenetration = 2.0,
     workers: Workers = None,
     cluster: Cluster = None,
     changes: Set = None,
@@ -95,17 +113,20 @@ def screen(
 @resumable()
 def reinforce(
     growth: Annotated[
-        Path, Option(metavar="FILE", help="Vehicles, heat pumps, solar and load by year.")
+        Path,
+        Option(metavar="FILE", help="A table of vehicles, heat pumps, solar and load by year."),
     ],
     scenario: ScenarioArgument = None,
     catalogue: Annotated[
         Path | None,
-        Option(metavar="FILE", help="Works and their prices. Unset: illustrative ones."),
+        Option(metavar="FILE", help="A table of works and their prices. Unset: illustrative ones."),
     ] = None,
     risk: Risk = 0.05,
     confidence: Confidence = 0.95,
-    discount_rate: Annotated[float, Option(help="A year, as a share.")] = 0.04,
-    managed: Annotated[bool, Option(help="Plan for managed charging too.")] = True,
+    discount_rate: Annotated[float, Option(help="For present costs, as a fraction a year.")] = 0.04,
+    managed: Annotated[
+        bool, Option(help="Also plan for the scenario's strategy, or else for least-laxity.")
+    ] = True,
     workers: Workers = None,
     cluster: Cluster = None,
     changes: Set = None,

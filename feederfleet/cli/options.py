@@ -12,16 +12,43 @@ if TYPE_CHECKING:
 
 ScenarioArgument = Annotated[
     str | None,
-    Argument(metavar="[SCENARIO]", help="A TOML file or a built-in name.", show_default=False),
+    Argument(
+        metavar="SCENARIO",
+        help="A TOML file, or a built-in name such as cold-snap. Unset: the default scenario.",
+    ),
 ]
 Set = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting; the value is TOML, or else text."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting, as fleet.penetration=0.6. Repeatable; `init` lists the keys.",
+    ),
 ]
-Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
+Out = Annotated[
+    Path, Option(metavar="DIR", help="The folder for the results; an earlier result is replaced.")
+]
 Format = Annotated[
-    str | None, Option("--format", metavar="parquet|csv", help="File format of the tables.")
+    str | None,
+    Option(
+        "--format",
+        metavar="parquet|csv",
+        help="File format of the tables. Unset: the scenario's, parquet by default.",
+    ),
 ]
+Seeds = Annotated[
+    int, Option(metavar="N", help="Random draws of each case, from the scenario's seed up.")
+]
+Workers = Annotated[
+    int | None,
+    Option(metavar="N", help="Processes on this machine. Unset: one a core, for a long study."),
+]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
+Risk = Annotated[
+    float, Option(help="The accepted chance that a limit breaks or drivers leave short.")
+]
+Confidence = Annotated[float, Option(help="How sure it must be that the risk is no higher.")]
+MaxPenetration = Annotated[float, Option(help="The largest fleet to try, in vehicles a home.")]
 
 
 def pairs(option: str, texts: list[str] | None) -> dict[str, str]:

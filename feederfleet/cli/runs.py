@@ -22,7 +22,11 @@ def run(
     show(feederfleet.run(chosen, out=out), out)
 
 
-def init(file: Annotated[Path, Argument(help="A new file.")] = Path("scenario.toml")) -> None:
+def init(
+    file: Annotated[
+        Path, Argument(metavar="FILE", help="The file to write; it must not exist yet.")
+    ] = Path("scenario.toml"),
+) -> None:
     """Write a commented scenario to edit."""
     from feederfleet.scenarios.reference import template
 
@@ -43,10 +47,14 @@ def report(
     figures: Annotated[
         Path | None, Option(metavar="DIR", help="Also save each figure as a file in this folder.")
     ] = None,
-    format: Annotated[str, Option(metavar="svg|pdf", help="File format of the figures.")] = "svg",
+    format: Annotated[
+        str | None, Option(metavar="svg|pdf", help="File format of the figures. Unset: svg.")
+    ] = None,
 ) -> None:
     """Draw a stored result's report again."""
+    if format and figures is None:
+        raise InputError("--format is that of the saved figures; name their folder with --figures.")
     result = feederfleet.load_result(folder)
     say([f"Wrote {result.report()}."])
     if figures is not None:
-        say(f"Wrote {path}." for path in result.save_figures(figures, format))
+        say(f"Wrote {path}." for path in result.save_figures(figures, format or "svg"))

@@ -8,16 +8,22 @@ from typing import Annotated, Any
 from typer import Option
 
 import feederfleet
-from feederfleet.cli.options import Format, Out, ScenarioArgument, Set, pairs, scenario_from
+from feederfleet.cli.options import (
+    Cluster,
+    Confidence,
+    Format,
+    MaxPenetration,
+    Out,
+    Risk,
+    ScenarioArgument,
+    Seeds,
+    Set,
+    Workers,
+    pairs,
+    scenario_from,
+)
 from feederfleet.cli.terminal import say, show
 from feederfleet.errors import InputError
-
-Seeds = Annotated[int, Option(metavar="N", help="Seeds for each, counting up from the scenario's.")]
-Workers = Annotated[
-    int | None,
-    Option(metavar="N", help="Processes on this machine. Unset: one a core, for a long study."),
-]
-Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")]
 
 
 @contextmanager
@@ -33,16 +39,25 @@ def resumable() -> Iterator[None]:
 def compare(
     scenario: ScenarioArgument = None,
     strategies: Annotated[
-        str | None, Option(metavar="A,B", help="Unset: all four built-in strategies.")
+        str | None,
+        Option(
+            metavar="A,B",
+            help="Unset: uncontrolled, off-peak, least-laxity, cheapest-hours, "
+            "aggregator, and the scenario's own.",
+        ),
     ] = None,
     seeds: Seeds = 1,
     reference: Annotated[
         bool | None,
-        Option(help="Add the aggregator with perfect foresight. Unset: beside the aggregator."),
+        Option(help="Add the aggregator with perfect foresight. Unset: if the aggregator runs."),
     ] = None,
     forecasts: Annotated[
         bool,
-        Option("--forecasts", help="Replay the trips, and swap the bid's and departures' models."),
+        Option(
+            "--forecasts",
+            help="Show what the trip forecast is worth: replay the log, and run the aggregator "
+            "with each trip model.",
+        ),
     ] = False,
     workers: Workers = None,
     cluster: Cluster = None,
@@ -50,7 +65,7 @@ def compare(
     out: Out = Path("results/compare"),
     format: Format = None,
 ) -> None:
-    """Run every strategy on the same days, and set limits, shortfall and cost side by side."""
+    """Run strategies on the same days, and set limits, shortfall and cost side by side."""
     chosen = scenario_from(scenario, changes, format)
     result = feederfleet.compare(
         chosen,
@@ -72,18 +87,31 @@ def capacity(
     scenario: ScenarioArgument = None,
     strategies: Annotated[
         str | None,
-        Option(metavar="A,B", help="Unset: uncontrolled and least-laxity."),
+        Option(
+            metavar="A,B",
+            help="Unset: uncontrolled and least-laxity, led by the scenario's own unless that "
+            "is the aggregator.",
+        ),
     ] = None,
-    risk: Annotated[float, Option(help="The chance of failure to accept.")] = 0.05,
-    confidence: Annotated[float, Option(help="How sure the answer must be.")] = 0.95,
+    risk: Risk = 0.05,
+    confidence: Confidence = 0.95,
     runs: Annotated[
-        int | None, Option(metavar="N", help="Seeds at each level. Unset: the fewest that do.")
+        int | None,
+        Option(
+            metavar="N", help="Seeds for each fleet size. Unset: the fewest that show the risk."
+        ),
     ] = None,
-    max_penetration: Annotated[float, Option(help="The most vehicles a home to try.")] = 2.0,
-    uprate: Annotated[int, Option(metavar="N", help="Limiting elements to try larger.")] = 3,
-    uprate_factor: Annotated[float, Option(help="How many times as large.")] = 1.5,
+    max_penetration: MaxPenetration = 2.0,
+    uprate: Annotated[
+        int,
+        Option(metavar="N", help="How many of the limiting lines and transformers to try larger."),
+    ] = 3,
+    uprate_factor: Annotated[float, Option(help="How many times as large they are made.")] = 1.5,
     replay: Annotated[
-        bool, Option(help="Also replay the trip log, if it covers the season; the lower leads.")
+        bool,
+        Option(
+            help="Also replay a trip log that covers the season, and give the lower answer first."
+        ),
     ] = True,
     workers: Workers = None,
     cluster: Cluster = None,

@@ -1,9 +1,11 @@
+import inspect
 import json
 import subprocess
 import sys
 
 import pytest
 
+import feederfleet
 from feederfleet.cli.main import main
 
 
@@ -53,6 +55,7 @@ def test_init_leaves_an_existing_file_alone(command, tmp_path):
         ("check nowhere.csv --as load", "nowhere.csv"),
         ("forecast trips nowhere.csv", "nowhere.csv"),
         ("report nowhere", "nowhere"),
+        ("report nowhere --format pdf", "--figures"),
     ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(command, tmp_path, line, named):
@@ -72,10 +75,26 @@ def test_check_prints_what_it_understood(command, tmp_path):
     assert json.loads(command("check feeder21 --as network --json")[1])["buses"] == 21
 
 
-@pytest.mark.parametrize("line", ["--help", "run --set days=0", "capacity --set days=0"])
-def test_help_and_scenario_errors_import_nothing_heavy(line):
+@pytest.mark.parametrize(
+    ("line", "needed"),
+    [
+        ("--help", set()),
+        ("init", set()),
+        ("capacity --set days=0", set()),
+        ("check p.csv --as prices", {"pandas"}),
+    ],
+)
+def test_a_command_imports_no_heavy_library_that_it_does_not_need(line, needed, tmp_path):
+    (tmp_path / "p.csv").write_text("time,price\n2026-01-13 00:00,10\n2026-01-13 01:00,20\n")
     arguments = [sys.executable, "-X", "importtime", "-m", "feederfleet", *line.split()]
-    done = subprocess.run(arguments, capture_output=True, text=True)
+    done = subprocess.run(arguments, capture_output=True, text=True, cwd=tmp_path)
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"torch", "pandapower", "pyomo", "pandas", "numba"}
+    assert imported & {"torch", "pandapower", "pyomo", "pandas", "numba", "scipy"} == needed
+
+
+def test_every_argument_of_a_public_function_is_explained():
+    for function in filter(inspect.isfunction, (getattr(feederfleet, n) for n in dir(feederfleet))):
+        told = function.__doc__ + feederfleet.__doc__
+        for argument in inspect.signature(function).parameters:
+            assert f"`{argument}`" in told, function
