@@ -1,6 +1,6 @@
 """What each bus draws without vehicles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -115,12 +115,21 @@ def rated_demand(network: Network, load_pu: np.ndarray) -> Demand:
     return Demand(kva.real, kva.imag)
 
 
-def extreme_demand(network: Network, settings: GridSettings) -> Demand:
-    """Two steps that bracket any likely base demand: twice the rated load, and all generation."""
-    demand = rated_demand(network, np.array([2.0, 0.0]))
+def extreme_demand(network: Network, settings: GridSettings, run: Iterable[Demand] = ()) -> Demand:
+    """Two steps that bracket a usual base demand: twice the rated load, and all generation. Given
+    the parts of a `run`, two more: the most and the least that each bus and phase draws in it."""
+    usual = rated_demand(network, np.array([2.0, 0.0]))
     generation_kw = network.consumers.generation.p_kw.sum(axis=1).reshape(-1, len(network.buses))
-    demand.phase_kw[1] = generation_kw - _roofs_kw(network, settings)
-    return demand
+    usual.phase_kw[1] = generation_kw - _roofs_kw(network, settings)
+    parts = [[_range(part.phase_kw), _range(part.phase_kvar)] for part in run]
+    if not parts:
+        return usual
+    p_kw, q_kvar = (_range(np.concatenate(ranges)) for ranges in zip(*parts, strict=True))
+    return Demand(np.r_[usual.phase_kw, p_kw], np.r_[usual.phase_kvar, q_kvar])
+
+
+def _range(by_step: np.ndarray) -> np.ndarray:
+    return np.stack([by_step.max(axis=0), by_step.min(axis=0)])
 
 
 def _total(by_phase: np.ndarray) -> np.ndarray:

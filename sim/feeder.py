@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from feederfleet.grid.demand import Demand
+from feederfleet.grid.demand import Demand, extreme_demand
 from feederfleet.grid.flow.kernels import State
 from feederfleet.grid.flow.solution import Flow
 from feederfleet.grid.limits.curtailment import Curtailer, LinearLimits
@@ -105,7 +105,10 @@ class Feeder:
     @cached_property
     def _limits(self) -> LinearLimits | TwoWayLimits:
         world, fleet = self._world, self._world.fleet
-        limits = LinearLimits(world.grid, world.grid_settings, fleet.sites, fleet.installed_kw())
+        grid, settings = world.grid, world.grid_settings
+        run = map(world.demand, spans(world, 0, world.clock.recorded.stop))
+        extremes = extreme_demand(world.network, settings, run)
+        limits = LinearLimits(grid, settings, fleet.sites, fleet.installed_kw(), extremes=extremes)
         export_kw = fleet.export_kw()
         return TwoWayLimits(limits, export_kw) if export_kw.any() else limits
 

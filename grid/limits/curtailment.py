@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from feederfleet.grid.demand import Demand
+from feederfleet.grid.demand import Demand, extreme_demand
 from feederfleet.grid.flow.kernels import State, kernel
 from feederfleet.grid.flow.model import Grid
 from feederfleet.grid.flow.solution import Flow, Sites
@@ -76,7 +76,9 @@ class LinearLimits:
         sites: Sites,
         max_kw: np.ndarray,
         direction: int = 1,
+        extremes: Demand | None = None,
     ) -> None:
+        self.extremes = extremes or extreme_demand(grid.network, settings)
         self.grid, self.settings, self.sites, self.direction = grid, settings, sites, direction
         # A limit on the range of a voltage is kept by counting from where it is without load.
         band = bus_limits(grid, settings).after(1.0, grid.no_load_pu)
@@ -87,7 +89,7 @@ class LinearLimits:
             grid.network.limit_percent,
             *grid.zones,
         )
-        self.rows = linearise(grid, settings, band, sites, max_kw, direction)
+        self.rows = linearise(grid, self.extremes, band, sites, max_kw, direction)
         self.coefficients, self.names = self.rows.coefficients, self.rows.names
         matrix, site_zone = sparse.csc_array(self.coefficients), self.bounds.bus_zone[sites.bus]
         self.columns = Columns(

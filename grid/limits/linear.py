@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feederfleet.grid.demand import extreme_demand
+from feederfleet.grid.demand import Demand
 from feederfleet.grid.flow.kernels import State, kernel
 from feederfleet.grid.flow.model import Grid
 from feederfleet.grid.flow.sensitivity import sensitivities
 from feederfleet.grid.flow.solution import NO_SITES, Sites
 from feederfleet.grid.limits.standards import VoltageLimits
 from feederfleet.grid.networks.consumers import PHASES
-from feederfleet.grid.settings import GridSettings
 
 # A current's row allows for voltages down to this at most, however wide the band.
 LOWEST_SAG_PU = 0.9
@@ -79,13 +78,16 @@ class Rows:
 
 def linearise(
     grid: Grid,
-    settings: GridSettings,
+    extremes: Demand,
     band: VoltageLimits,
     sites: Sites,
     max_kw: np.ndarray,
     direction: int,
 ) -> Rows:
-    """Rows over the power drawn, or with a `direction` of -1 over the power exported."""
+    """Rows over the power drawn, or with a `direction` of -1 over the power exported.
+
+    `extremes` are those of `extreme_demand`. A limit that none lets the sites reach has no row.
+    """
     network, phases = grid.network, grid.phases
     voltages = phases * len(network.buses)
     slopes, idle_pu = _slopes(grid, sites)
@@ -98,14 +100,14 @@ def linearise(
         band.high_pu,
         network.limit_percent,
     )
-    extremes = grid.batch_state(extreme_demand(network, settings), NO_SITES, np.zeros((2, 0)))
-    heavy, light = limits.margins(extremes, np.ones(2 * count), np.arange(2 * count))
-    margin = np.minimum(heavy, light)
+    state = grid.batch_state(extremes, NO_SITES, np.zeros((len(extremes.phase_kw), 0)))
+    margins = limits.margins(state, np.ones(2 * count), np.arange(2 * count))
+    margin, light = margins[:2].min(axis=0), margins[1]
     rise = np.maximum(slopes, 0) @ np.asarray(max_kw, np.float32)
     fall = rise - slopes @ np.asarray(max_kw, np.float32)
 
     # As the voltage sags, a kW takes more current, and so does all the other load.
-    lowest_pu = max(band.low_pu.min(), (extremes.vm_pu[0].ravel() - fall[:voltages]).min())
+    lowest_pu = max(band.low_pu.min(), (state.vm_pu[0].ravel() - fall[:voltages]).min())
     sag_pu = np.where(limits.quantity < voltages, lowest_pu, max(lowest_pu, LOWEST_SAG_PU))
     safety_factor = np.minimum((sag_pu / idle_pu) ** 2, 0.99)
 
@@ -113,7 +115,7 @@ def linearise(
     real = steepest > 1e-3 * np.roll(steepest, count)  # else it is the other side's rounding
     on_buses, on_branches = np.split(grid.present, [len(network.buses)], axis=1)
     rated = np.r_[on_buses.ravel(), (on_branches & network.rated).ravel()][limits.quantity]
-    reached = rated & real & (np.r_[rise, fall] > safety_factor * margin)
+    reached = rated & real & (np.r_[rise, fall] > safety_factor * margins.min(axis=0))
     both_ways = np.flatnonzero(
         (reached[:count] & (light[:count] < NO_MARGIN_PU) & (fall > 0))[:voltages]
     )

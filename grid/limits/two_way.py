@@ -16,7 +16,9 @@ class TwoWayLimits:
 
     def __init__(self, charging: LinearLimits, export_kw: np.ndarray) -> None:
         self.charging = charging
-        self.export = LinearLimits(charging.grid, charging.settings, charging.sites, export_kw, -1)
+        self.export = LinearLimits(
+            charging.grid, charging.settings, charging.sites, export_kw, -1, charging.extremes
+        )
         self.coefficients = np.vstack([charging.coefficients, 0 - self.export.coefficients])
         self.names = (*charging.names, *(f"{name} (export)" for name in self.export.names))
 
