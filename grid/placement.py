@@ -26,7 +26,7 @@ def place(grid: Grid, vehicles: int, placement: Placement, seed: int) -> Sites:
     if vehicles == 0:
         return NO_SITES
     network = grid.network
-    counts = network.homes if isinstance(placement, str) else _counts(network, placement)
+    counts = network.homes if isinstance(placement, str) else vehicles_by_bus(network, placement)
     if not counts.any():
         raise InputError(
             "There is nowhere to place a vehicle. Give the network residential loads, count "
@@ -56,7 +56,7 @@ def _phases(network: Network, bus: np.ndarray, rng: np.random.Generator) -> np.n
     return phase[home_bus.searchsorted(bus) + turn % counts.sum(axis=1)[bus]]
 
 
-def _counts(network: Network, table: Mapping[int | str, int]) -> np.ndarray:
+def vehicles_by_bus(network: Network, table: Mapping[int | str, int]) -> np.ndarray:
     counts = np.zeros(len(network.buses), np.int64)
     for key, vehicles in table.items():
         bus = network.unquoted_bus(key) if isinstance(key, str) else key

@@ -28,6 +28,7 @@ from feederfleet.grid.flow.model import Grid, build_grid
 from feederfleet.grid.metering import Metering
 from feederfleet.grid.networks.homes import LOW_VOLTAGE_KV
 from feederfleet.grid.networks.network import Network, open_network
+from feederfleet.grid.placement import vehicles_by_bus
 from feederfleet.readers.steps import on_steps, require_cover
 from feederfleet.scenarios.files import Files, load_settings
 from feederfleet.scenarios.forecasters import Forecasters
@@ -112,6 +113,7 @@ class Preparer:
             days_h = wall_hours(list(clock.recorded_range(scenario.fleet.start)))
             require_replayable(self._once(clean, files.trips.table), *days_h)
         grid = self._grid(scenario)
+        _check_buses(scenario, grid.network)
         refuse_unused(scenario, grid.network, files)
         check_memory(scenario, scenario.fleet.count(int(grid.network.homes.sum())))
         stations, station_notes = prepare_stations(scenario, grid.network, clock, self._once)
@@ -256,6 +258,15 @@ def _clock(scenario: Scenario) -> Clock:
         scenario.timezone,
         scenario.warm_up_days,
     )
+
+
+def _check_buses(scenario: Scenario, network: Network) -> None:
+    """Before any model is fitted. Stations check their own."""
+    if isinstance(scenario.fleet.placement, dict):
+        vehicles_by_bus(network, scenario.fleet.placement)
+    for number, event in enumerate(scenario.events, 1):
+        for bus in event.buses or ():
+            network.bus_names.position(bus, f"events[{number}].buses")
 
 
 def _charger_notes(scenario: Scenario, grid: Grid) -> list[str]:

@@ -2,7 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from feederfleet.common.wording import counted
+from feederfleet.grid.limits.standards import voltage_limits
+
+# Unbalance alone commonly raises a phase by this much.
+_LITTLE_ROOM_PU = 0.01
 
 
 def led_by_unsupplied(summary: dict[str, Any], sentences: list[str]) -> list[str]:
@@ -23,6 +29,19 @@ def network_caveats(summary: dict[str, Any]) -> list[str]:
             "low-voltage lines below it are not judged."
         )
     return sentences
+
+
+def source_too_high(summary: dict[str, Any]) -> str:
+    """For an answer with overvoltage without vehicles: its cause, if that is the source."""
+    if not (source_pu := max(summary.get("source_pu") or [0])):
+        return ""
+    limits = voltage_limits(summary["criterion"], summary["voltage_band"], np.array([0.4]), False)
+    if source_pu <= (high_pu := limits.high_pu[0]) - _LITTLE_ROOM_PU:
+        return ""
+    return (
+        f" The source is at {source_pu:g} pu and the upper limit is {high_pu:g} pu, so even a "
+        "small rise, as from unbalanced load, breaks it. Check grid.source_pu and grid.criterion."
+    )
 
 
 def unsupplied(summary: dict[str, Any]) -> str:

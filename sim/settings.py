@@ -23,8 +23,8 @@ class EventSettings(BaseModel):
     """The most that the vehicles may draw together. The most urgent get it."""
     export_kw: float | None = Field(None, ge=0)
     """The most that they may export together. Unset: any, but none if `fleet_kw` is 0."""
-    buses: tuple[int, ...] | None = Field(None, min_length=1)
-    """The buses whose vehicles it covers. Unset: all."""
+    buses: tuple[int | str, ...] | None = Field(None, min_length=1)
+    """The buses whose vehicles it covers, by name in quotes or by index. Unset: all."""
 
     @model_validator(mode="after")
     def _check_cap(self) -> Self:

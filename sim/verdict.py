@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from feederfleet.common.wording import called, capitalised, counted, moment, money_unit
-from feederfleet.sim.premises import network_caveats
+from feederfleet.sim.premises import network_caveats, source_too_high
 
 _MOST_STATIONS = 5
 _CAUSES = {
@@ -81,6 +81,8 @@ def _limits(summary: dict[str, Any], violations: pd.DataFrame) -> list[str]:
             f"The network is outside its limits with no vehicles, in "
             f"{summary['base_violation_steps']:,} {steps}."
         )
+        if (by_base["kind"] == "overvoltage").any():
+            sentences[0] += source_too_high(summary)
         if not summary["vehicle_violation_steps"]:
             if (summary["vehicles"] or stations) and not summary["unsolved_steps"]:
                 left = summary["violation_steps"]

@@ -13,7 +13,6 @@ from feederfleet.agents.strategies.trip_forecasts import Outlook
 from feederfleet.agents.vehicles.fleet import Fleet
 from feederfleet.agents.vehicles.itineraries import Driving
 from feederfleet.agents.vehicles.stations.layout import Layout
-from feederfleet.errors import InputError
 from feederfleet.forecasting.prices import UsualPrices
 from feederfleet.forecasting.protocols import PriceForecaster
 from feederfleet.forecasting.trips.stays import Stays
@@ -24,7 +23,6 @@ from feederfleet.grid.metering import Metering
 from feederfleet.grid.networks.network import Network
 from feederfleet.grid.settings import GridSettings
 from feederfleet.grid.single_loads import Placed
-from feederfleet.grid.wording import listed
 from feederfleet.sim.settings import EventSettings
 
 
@@ -107,11 +105,10 @@ class World:
             step_minutes=self.clock.step_minutes,
         )
 
-    def sites_at(self, buses: Iterable[int] | None) -> np.ndarray:
+    def sites_at(self, buses: Iterable[int | str] | None) -> np.ndarray:
         """Which of the fleet's sites are at these buses; all for None."""
-        chosen = self.network.buses if buses is None else np.array(list(buses))
-        if len(unknown := np.setdiff1d(chosen, self.network.buses)):
-            raise InputError(
-                f"A cap names {listed('bus', unknown)}, which the network doesn't supply."
-            )
-        return np.isin(self.network.buses[self.fleet.sites.bus], chosen)
+        at = self.fleet.sites.bus
+        if buses is None:
+            return np.ones(len(at), bool)
+        chosen = [buses] if isinstance(buses, str) else buses
+        return np.isin(at, [self.network.bus_names.position(bus, "cap") for bus in chosen])
