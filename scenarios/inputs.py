@@ -114,6 +114,7 @@ class Preparer:
             require_replayable(self._once(clean, files.trips.table), *days_h)
         grid = self._grid(scenario)
         _check_buses(scenario, grid.network)
+        _check_phases(scenario, grid)
         refuse_unused(scenario, grid.network, files)
         check_memory(scenario, scenario.fleet.count(int(grid.network.homes.sum())))
         stations, station_notes = prepare_stations(scenario, grid.network, clock, self._once)
@@ -267,6 +268,21 @@ def _check_buses(scenario: Scenario, network: Network) -> None:
     for number, event in enumerate(scenario.events, 1):
         for bus in event.buses or ():
             network.bus_names.position(bus, f"events[{number}].buses")
+
+
+def _check_phases(scenario: Scenario, grid: Grid) -> None:
+    fleet, homes = scenario.fleet, grid.network.consumers.phase_homes
+    if scenario.stations or isinstance(fleet.placement, dict) or not grid.three_phase:
+        return
+    if (
+        homes.any()
+        and not homes[:, 0].any()
+        and any(g.phases == 3 for g in fleet.resolved_groups())
+    ):
+        raise InputError(
+            "fleet.phases is 3, but every home of the network has a single phase. Remove it, or "
+            "set it to 1 to keep the whole of charger_kw."
+        )
 
 
 def _charger_notes(scenario: Scenario, grid: Grid) -> list[str]:

@@ -56,3 +56,11 @@ def test_an_event_takes_the_names_of_buses():
 def test_overvoltage_without_vehicles_is_laid_to_a_source_at_the_limit():
     result = feederfleet.run(street(**{"grid.source_pu": 1.06}), progress=False)
     assert "The source is at 1.06 pu and the upper limit is 1.05 pu" in result.verdict[0]
+
+
+def test_three_phase_chargers_are_refused_where_no_home_has_three_phases():
+    scenario = street(**{"fleet.placement": "random", "fleet.phases": 3})
+    scenario.grid.network.load["in_service"] = False
+    pp.create_asymmetric_load(scenario.grid.network, 2, p_a_mw=0.001)
+    with pytest.raises(InputError, match="every home of the network has a single phase"):
+        feederfleet.run(scenario, progress=False)
