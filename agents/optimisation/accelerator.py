@@ -11,7 +11,7 @@ from feederfleet.agents.optimisation.batteries import (
     Schedule,
     batteries_of,
     best_response,
-    followed,
+    feasible_schedule,
     stored_kwh,
 )
 from feederfleet.agents.optimisation.coupling import Coupling
@@ -55,7 +55,7 @@ def solve(problem: Problem, gap: float, stop_at: float) -> Plan | None:
         cost, best_bound = float(chances @ best.costs), max(best_bound, bound)
         if problem.cvar_weight:
             candidates.append(best)
-            best, cost, chances = _least_risky_mix(problem, b, candidates, chances)
+            best, cost, chances = _best_blend(problem, b, candidates, chances)
             # A scenario with no chance at all would be planned anyhow.
             chances += gap / 100 * (1 / problem.scenarios - chances)
         if (proven := _gap(problem, cost, best_bound)) <= gap:
@@ -73,13 +73,13 @@ def _solve_at(
 ) -> tuple[_Candidate, float, np.ndarray] | None:
     """The plan of least expected cost at these chances, a lower bound, and the prices behind it."""
     coupling, shape = Coupling(problem, chances), problem.unsteered_kwh.shape
-    rows = coupling.standing[0]
+    rows = coupling.initial[0]
     bound, site_price, alone = lower_bound(b, coupling, rows)
     best = _candidate(coupling, alone)
     if _gap(problem, chances @ best.costs, bound) <= gap:
         return best, bound, site_price
     for point in search(
-        b, coupling, coupling.neared(alone.site_kwh, 1.0), gap * problem.least_cost
+        b, coupling, coupling.new_limit_rows(alone.site_kwh, 1.0), gap * problem.least_cost
     ):
         if time.monotonic() > stop_at:
             break
@@ -87,7 +87,7 @@ def _solve_at(
             min(abs(bound), abs(chances @ best.costs)), problem.least_cost
         ):
             continue
-        best = _candidate(coupling, followed(b, point.level_kwh, shape))
+        best = _candidate(coupling, feasible_schedule(b, point.level_kwh, shape))
         bound, site_price, _ = lower_bound(b, coupling, point.rows)
         if _gap(problem, chances @ best.costs, bound) <= gap:
             return best, bound, site_price
@@ -101,7 +101,7 @@ def lower_bound(
     the sites' prices, and what each stay would do alone at those."""
     site_price = coupling.site_price(rows)
     level_kwh, waste = best_response(b, site_price)
-    alone = followed(b, level_kwh, site_price.shape)
+    alone = feasible_schedule(b, level_kwh, site_price.shape)
     costs = alone.cost + (site_price * alone.site_kwh).sum(axis=(1, 2)) - waste
     return float(coupling.chances @ costs + coupling.relaxed_cost(rows)), site_price, alone
 
@@ -114,7 +114,7 @@ def _candidate(
     return _Candidate(schedule.level_kwh, bid_kwh, coupling.fleet_kwh(schedule.site_kwh), costs)
 
 
-def _least_risky_mix(
+def _best_blend(
     problem: Problem, b: Batteries, candidates: list[_Candidate], chances: np.ndarray
 ) -> tuple[_Candidate, float, np.ndarray]:
     """The best blend of the plans so far, its cost, and the chances to try next.
@@ -139,7 +139,7 @@ def _least_risky_mix(
     shares = worst.ineqlin.marginals / worst.ineqlin.marginals.sum()
     level_kwh = shares @ [each.level_kwh for each in candidates]
     bid_kwh = shares @ [each.bid_kwh for each in candidates]
-    schedule = followed(b, level_kwh, problem.unsteered_kwh.shape)
+    schedule = feasible_schedule(b, level_kwh, problem.unsteered_kwh.shape)
     mix = _candidate(Coupling(problem, chances), schedule, bid_kwh)
     dearest_first = least + (problem.cvar_weight - spare * np.arange(count)).clip(0, spare)
     return mix, float(dearest_first @ np.sort(mix.costs)[::-1]), worst.x[:count].clip(0)

@@ -116,11 +116,11 @@ def best_response(b: Batteries, site_price: np.ndarray) -> tuple[np.ndarray, np.
             price = site_price[b.scenario[j], b.first_slot[j] + k, b.site[j]]
             buy = b.presence[i] * (price + b.import_cost[i]) / b.efficiency[j]
             sell = b.presence[i] * (price - b.export_cost[i]) * b.efficiency[j]
-            fill_to[k], drain_to[k] = _level_worth(buy, width, worth, steps), b.full_kwh[j]
+            fill_to[k], drain_to[k] = _level_at_price(buy, width, worth, steps), b.full_kwh[j]
             if b.most_out_kwh[i] > 0:
                 waste[b.scenario[j]] += max(sell - buy, 0.0) * b.most_out_kwh[i]
                 sell = min(sell, buy)
-                drain_to[k] = _level_worth(sell, width, worth, steps)
+                drain_to[k] = _level_at_price(sell, width, worth, steps)
                 steps = _insert(b.most_out_kwh[i], sell, width, worth, steps)
             elif fill_to[k] == 0:
                 continue
@@ -157,7 +157,7 @@ def _add_departure(
 
 
 @compiled(inline=True)
-def _level_worth(price: float, width: np.ndarray, worth: np.ndarray, steps: int) -> float:
+def _level_at_price(price: float, width: np.ndarray, worth: np.ndarray, steps: int) -> float:
     """The level up to which a kWh is worth at least `price`."""
     kwh = 0.0
     for n in range(steps):
@@ -190,7 +190,7 @@ def _trim(
 
 
 @compiled
-def followed(b: Batteries, level_kwh: np.ndarray, shape: tuple[int, int, int]) -> Schedule:
+def feasible_schedule(b: Batteries, level_kwh: np.ndarray, shape: tuple[int, int, int]) -> Schedule:
     """The schedule that comes as near these levels as chargers and batteries allow."""
     schedule = Schedule(np.empty(len(level_kwh)), np.zeros(shape), np.zeros(shape[0]))
     for j in range(len(b.site)):

@@ -48,14 +48,14 @@ class Coupling:
         self._limits = np.flatnonzero((reach_kwh > problem.headroom_kwh).any(axis=(0, 1)))
         self._coefficients = coefficients[self._limits]
         self._headroom_kwh = problem.headroom_kwh[:, :, self._limits]
-        self._unwatched_kwh = np.array(self._headroom_kwh, order="C")
+        self._rowless_headroom_kwh = np.array(self._headroom_kwh, order="C")
         self.weights = np.vstack(
             (np.ones(shape[2]), problem.metering[: self._meters], self._coefficients)
         )
         """(kinds, sites)"""
 
     @cached_property
-    def standing(self) -> tuple[np.ndarray, Links]:
+    def initial(self) -> tuple[np.ndarray, Links]:
         """The rows that are there from the start, and all links. Limits join as they are neared."""
         problem, chances = self.problem, self.chances
         bidding = self._kinked & self._free
@@ -91,15 +91,15 @@ class Coupling:
         cost = (self.chances * problem.peak_price).repeat(self._meters)
         return rows, Links(cost, rise_kw.max(axis=1).clip(0).ravel())
 
-    def neared(self, site_kwh: np.ndarray, share: float) -> np.ndarray:
+    def new_limit_rows(self, site_kwh: np.ndarray, share: float) -> np.ndarray:
         """If this energy passes a limit that has no row yet: new rows for the limits that it fills
         beyond `share`, as far as they are the fullest for some site."""
         use_kwh = site_kwh @ self._coefficients.T
-        if not (use_kwh > self._unwatched_kwh).any():
+        if not (use_kwh > self._rowless_headroom_kwh).any():
             return np.empty(0, ROW)
-        fullest = _fullest(self._coefficients, use_kwh, self._unwatched_kwh, share)
+        fullest = _fullest(self._coefficients, use_kwh, self._rowless_headroom_kwh, share)
         scenario, slot, limit = at = np.nonzero(fullest)
-        self._unwatched_kwh[at] = np.inf
+        self._rowless_headroom_kwh[at] = np.inf
         rows = _rows(scenario, slot, 1 + self._meters + limit)
         rows["side"] = self._headroom_kwh[at]
         rows["over_cost"] = (
@@ -116,7 +116,7 @@ class Coupling:
 
     def relaxed_cost(self, rows: np.ndarray) -> float:
         """The least cost of all but the stays, once the rows are priced and no longer binding."""
-        links, linked = self.standing[1], rows[rows["link"] >= 0]
+        links, linked = self.initial[1], rows[rows["link"] >= 0]
         earned = np.bincount(
             linked["link"], linked["price"] * linked["link_weight"], len(links.cost)
         )
@@ -196,9 +196,9 @@ def _fullest(
                     for site in range(sites):
                         largest = max(largest, abs(coefficients[limit, site]))
                     for site in range(sites):
-                        blame = (1 - room / used) * abs(coefficients[limit, site]) / largest
-                        if blame > score[site]:
-                            score[site], worst[site] = blame, limit
+                        excess = (1 - room / used) * abs(coefficients[limit, site]) / largest
+                        if excess > score[site]:
+                            score[site], worst[site] = excess, limit
             for site in range(sites):
                 if score[site] > 0:
                     chosen[scenario, slot, worst[site]], score[site] = True, 0.0

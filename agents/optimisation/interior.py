@@ -21,10 +21,13 @@ from feederfleet.agents.optimisation.start import (
 )
 from feederfleet.agents.optimisation.step import newton_step
 
-_BOLD_STEPS, _MOST_STEPS = 60, 200
-_BOLDNESS = 0.85  # the share of a step that is taken beyond the first bound in its way
-_SHRINK = 0.25  # of the barrier, in each step
-_NEAR = 0.8  # a limit this full gets its row along with one that is passed
+_LONG_STEPS, _MOST_STEPS = 60, 200
+_OVERSHOOT = 0.85  # the share of a step that is taken beyond the first bound in its way
+_BARRIER_REDUCTION = 0.25  # in each step
+# Against a stay's variable of the same size. A row's slack keeps further from its bound, since it
+# must absorb the shortened steps of all the stays in the row.
+_ROW_PATH_WEIGHT = 8
+_NEARLY_FULL = 0.8  # a limit this full gets its row along with one that is passed
 
 
 class Iterate(NamedTuple):
@@ -34,19 +37,19 @@ class Iterate(NamedTuple):
 
 
 def search(
-    b: Batteries, coupling: Coupling, limits: np.ndarray, enough: float
+    b: Batteries, coupling: Coupling, limits: np.ndarray, tolerance: float
 ) -> Iterator[Iterate]:
     """The point after each step. `limits` are the rows of those that are likely to bind, and
-    `enough` is a gap that would do."""
-    shape, (rows, links) = coupling.most_in_kwh.shape, coupling.standing
+    `tolerance` is a gap that would do."""
+    shape, (rows, links) = coupling.most_in_kwh.shape, coupling.initial
     v, site_cell, state, barrier = starting_point(
         b, coupling.chances, coupling.likely_price, shape, coupling.problem.typical_price
     )
     site_kwh, level_kwh = _totals(v, site_cell, state, shape)
     reach_kwh = coupling.most_in_kwh + coupling.most_out_kwh
     typical_kwh = np.abs(site_kwh).sum() / shape[0] / shape[1] + 1e-6
-    path = 2 * np.sqrt(typical_kwh / shape[0])
-    joining = np.concatenate((rows, limits, coupling.neared(site_kwh, _NEAR)))
+    path = _ROW_PATH_WEIGHT * np.sqrt(typical_kwh / shape[0])
+    joining = np.concatenate((rows, limits, coupling.new_limit_rows(site_kwh, _NEARLY_FULL)))
     state = np.hstack((state, _linked(joining, coupling, site_kwh, typical_kwh, path, barrier)))
     first_link, first_slack, rows = len(v.period), state.shape[1], rows[:0]
 
@@ -63,15 +66,16 @@ def search(
             rows, state = _by_scenario(np.append(rows, joining), np.hstack((state, slacks)))
             system = _system(b, site_cell, rows, len(links.cost), coupling.weights, shape)
             trial, paths, unmet_kwh = state.copy(), 2 * state[PATH].sum(), unmet()
-        # A barrier far below what is enough, or what the rows still lack, would jam the steps.
-        lacking = coupling.problem.typical_price * np.abs(unmet_kwh).sum() / shape[0]
-        target = min(max(_SHRINK * barrier, (0.2 * enough + 0.1 * lacking) / paths), barrier)
-        boldness = _BOLDNESS * (step < _BOLD_STEPS)
-        gap = newton_step(v, system, state, unmet_kwh, target, boldness, trial)
+        # A gap far below the tolerance, or below the rows' infeasibility, would jam the steps.
+        infeasibility = coupling.problem.typical_price * np.abs(unmet_kwh).sum() / shape[0]
+        least_gap = 0.5 * tolerance + 0.6 * infeasibility
+        target = min(max(_BARRIER_REDUCTION * barrier, least_gap / paths), barrier)
+        overshoot = _OVERSHOOT * (step < _LONG_STEPS)
+        gap = newton_step(v, system, state, unmet_kwh, target, overshoot, trial)
         if not np.isfinite(gap):
             return
         trial_kwh, level_kwh = _totals(v, site_cell, trial, shape)
-        joining = coupling.neared(trial_kwh, _NEAR)
+        joining = coupling.new_limit_rows(trial_kwh, _NEARLY_FULL)
         if not len(joining):  # Otherwise the step is taken again, with those limits in its way.
             state, trial, site_kwh, barrier = trial, state, trial_kwh, gap / paths
             unmet_kwh, under = unmet(), state[:, first_slack + 1 :: 2]
@@ -98,7 +102,7 @@ def _linked(
     barrier: float,
 ) -> np.ndarray:
     """The links' first state: each covers the most that its rows use."""
-    links, rows = coupling.standing[1], rows[rows["link"] >= 0]
+    links, rows = coupling.initial[1], rows[rows["link"] >= 0]
     value = np.zeros(len(links.cost))
     wanted = -_spare(rows, coupling.weights, site_kwh, value) / rows["link_weight"]
     np.maximum.at(value, rows["link"], wanted)

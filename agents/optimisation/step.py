@@ -11,7 +11,7 @@ from feederfleet.agents.optimisation.newton import (
 )
 from feederfleet.agents.optimisation.start import HIGH, LOW, PATH, REDUCED, ROOM, VALUE
 
-_KEEP = 0.1  # the share of its distance to a bound that a variable keeps in any step
+_BOUNDARY_MARGIN = 0.1  # the share of its distance to a bound that a variable always keeps
 
 
 @kernel
@@ -21,7 +21,7 @@ def newton_step(
     state: np.ndarray,
     unmet: np.ndarray,
     target: float,
-    boldness: float,
+    overshoot: float,
     new: np.ndarray,
 ) -> float:
     """Step into `new`, towards the central path at the barrier `target`. Returns the gap."""
@@ -47,7 +47,7 @@ def newton_step(
     length = inverse_hessian
     for n in range(count):
         length[n] = abs(move[n]) / (value[n] if move[n] < 0 else room[n])
-    dual = _hold_back(v, length, boldness)
+    dual = _step_lengths(v, length, overshoot)
     for n in range(count):
         move[n] *= length[n]
     for n in range(count):
@@ -55,9 +55,9 @@ def newton_step(
     for n in range(count):
         move[n] += value[n]
     for n in range(count):
-        to_low[n] = max(low[n] + dual * to_low[n], _KEEP * low[n])
+        to_low[n] = max(low[n] + dual * to_low[n], _BOUNDARY_MARGIN * low[n])
     for n in range(count):
-        to_high[n] = max(high[n] + dual * to_high[n], _KEEP * high[n])
+        to_high[n] = max(high[n] + dual * to_high[n], _BOUNDARY_MARGIN * high[n])
     for n in range(count):
         change[n] = reduced[n] - dual * change[n]
     gap = 0.0
@@ -67,7 +67,7 @@ def newton_step(
 
 
 @kernel
-def _hold_back(v: Variables, spent: np.ndarray, boldness: float) -> float:
+def _step_lengths(v: Variables, spent: np.ndarray, overshoot: float) -> float:
     """Turn the share of its room that a whole step would spend into each variable's step length.
     Returns the longest.
 
@@ -82,12 +82,12 @@ def _hold_back(v: Variables, spent: np.ndarray, boldness: float) -> float:
         by_stay[j], largest = most, max(largest, most)
     for n in range(len(v.period), len(spent)):
         largest = max(largest, spent[n])
-    least = (1 - _KEEP) / min(1.0, (1 - _KEEP) / largest + boldness)
+    least = (1 - _BOUNDARY_MARGIN) / min(1.0, (1 - _BOUNDARY_MARGIN) / largest + overshoot)
     for j in range(len(by_stay)):
-        length = (1 - _KEEP) / max(by_stay[j], least)
+        length = (1 - _BOUNDARY_MARGIN) / max(by_stay[j], least)
         for part in range(2):
             for n in range(v.spans[part, j], v.spans[part, j + 1]):
                 spent[n] = length
     for n in range(len(v.period), len(spent)):
-        spent[n] = (1 - _KEEP) / max(spent[n], least)
-    return (1 - _KEEP) / least
+        spent[n] = (1 - _BOUNDARY_MARGIN) / max(spent[n], least)
+    return (1 - _BOUNDARY_MARGIN) / least

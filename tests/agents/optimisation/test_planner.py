@@ -187,8 +187,8 @@ def test_the_bound_holds_at_any_prices(random_problem):
         problem = replace(random_problem(seed), cvar_weight=0)
         least = in_pyomo(problem).cost
         coupling = Coupling(problem, np.full(problem.scenarios, 1 / problem.scenarios))
-        rows = np.append(coupling.standing[0], coupling.neared(coupling.most_in_kwh, 1.0))
-        rows = np.append(rows, coupling.neared(-coupling.most_out_kwh, 1.0))
+        rows = np.append(coupling.initial[0], coupling.new_limit_rows(coupling.most_in_kwh, 1.0))
+        rows = np.append(rows, coupling.new_limit_rows(-coupling.most_out_kwh, 1.0))
         for most in (0.1, 1, 100):
             rows["price"] = rng.uniform(-most, most, len(rows))
             rows["price"] = rows["price"].clip(-rows["under_cost"], rows["over_cost"])
