@@ -12,7 +12,6 @@ from feederfleet.forecasting.protocols import PriceForecaster, checked
 # Results of the auction are out an hour later.
 _AUCTION_H = 1.0
 _FORECAST_DAYS = 3
-_SPREAD_MEMORY_H = 14 * 24
 
 
 class PriceForecasts:
@@ -24,7 +23,7 @@ class PriceForecasts:
         self.gates = prices.clock.daily_steps(market.gate_closure, market.gate_timezone)
         """The step of each day at which the auction for the next day closes."""
         self._unpriced = bool(np.isnan(prices.day_ahead[prices.recorded.start]))
-        self._day_ahead = ((-1, -1), np.empty(0))
+        self._day_ahead, self._day_ahead_as_of = np.empty(0), (-1, -1)
 
     def published(self, step: int) -> int:
         """The number of intervals whose day-ahead price is known at this step."""
@@ -42,21 +41,19 @@ class PriceForecasts:
         """A price for every interval up to some days after this step: published, or forecast."""
         prices, known = self._prices, self.published(step)
         today = prices.day[step // prices.steps_per_interval]
-        until = int(prices.day_starts[min(today + _FORECAST_DAYS + 1, len(prices.day_starts) - 1)])
-        if self._day_ahead[0] != (known, today):
-            self._day_ahead = (
-                (known, today),
-                self._complete(known, prices.day_starts[today], until),
-            )
-        return self._day_ahead[1]
+        if self._day_ahead_as_of != (known, today):
+            first, until = prices.day_starts.take([today, today + _FORECAST_DAYS + 1], mode="clip")
+            self._day_ahead = self._completed(known, first, until)
+            self._day_ahead_as_of = known, today
+        return self._day_ahead
 
     def spread(self, step: int, count: int) -> np.ndarray:
         """Real-time less day-ahead price for `count` intervals from this step's on."""
         prices = self._prices
         now = step // prices.steps_per_interval
-        finished = slice(max(now - round(_SPREAD_MEMORY_H / prices.interval_h), 0), now)
-        spread = prices.real_time[finished] - prices.day_ahead[finished]
-        return forecast_spread(spread, prices.interval_h, count)
+        return forecast_spread(
+            prices.real_time[:now], prices.day_ahead[:now], prices.interval_h, count
+        )
 
     def carbon(self, step: int, intervals: np.ndarray) -> np.ndarray:
         """Grams a kWh: known as far as prices are published, and then as on the last known day."""
@@ -70,16 +67,14 @@ class PriceForecasts:
             return np.zeros(len(intervals))
         return np.nan_to_num(carbon, nan=np.nanmean(carbon))
 
-    def _complete(self, known: int, today: int, until: int) -> np.ndarray:
+    def _completed(self, known: int, today: int, until: int) -> np.ndarray:
+        """The first `known` prices, with forecasts for those missing from `today` to `until`."""
         price = self._prices.day_ahead.copy()
         price[known:] = np.nan
         missing = today + np.flatnonzero(np.isnan(price[today:until]))
         if len(missing):
             before, first = len(self._prices.history), missing[0]
-            times, history = (
-                self._prices.times,
-                np.concatenate([self._prices.history, price[:first]]),
-            )
+            times, history = self._prices.times, np.append(self._prices.history, price[:first])
             published = pd.Series(history, times[: len(history)], name="day_ahead").dropna()
             answer = self._forecaster.forecast(published, times[before + first : before + until])
             price[missing] = checked("market.forecast", answer, until - first)[missing - first]

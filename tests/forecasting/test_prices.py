@@ -2,15 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from feederfleet.forecasting.prices import forecast_day_ahead, forecast_spread, synthetic_prices
+from feederfleet.forecasting.prices import UsualPrices, forecast_spread, synthetic_prices
 
 
 def prices(start, end, zone="Europe/Copenhagen"):
     return synthetic_prices(pd.Timestamp(start, tz=zone), pd.Timestamp(end, tz=zone))
-
-
-def calendar(times):
-    return np.asarray(times.hour + times.minute / 60), np.asarray(times.dayofweek >= 5)
 
 
 def test_an_hour_has_the_same_synthetic_price_in_every_range():
@@ -36,37 +32,42 @@ def test_synthetic_prices_are_like_those_of_eastern_denmark():
     assert spread.autocorr() == pytest.approx(0.6, abs=0.15)
 
 
-def test_a_day_ahead_forecast_learns_a_cheap_noon_and_ignores_what_is_not_known():
-    hour, weekend = calendar(pd.date_range("2024-03-20", "2024-04-03", freq="15min", tz="CET"))
-    price = 200 + 100 * np.cos(np.pi * (hour - 1) / 12)
-    history = price.copy()
-    history[300:400], history[1100:] = np.nan, 9999
-    assert forecast_day_ahead(history, hour, weekend, 1100, 1300) == pytest.approx(price[1100:1300])
+def test_a_day_ahead_forecast_learns_a_cheap_noon_across_a_gap_and_a_clock_change():
+    times = pd.date_range("2024-03-20", "2024-04-03", freq="15min", tz="CET")
+    hour = times.hour + times.minute / 60
+    price = pd.Series(200 + 100 * np.cos(np.pi * (hour - 1) / 12), times)
+    forecast = UsualPrices().forecast(price[:1100].drop(times[300:400]), times[1100:])
+    assert forecast == pytest.approx(price[1100:].to_numpy())
 
 
-@pytest.mark.parametrize("known", [0, 24])
-def test_with_no_history_nights_are_expected_to_be_cheap(known):
-    hour, weekend = calendar(pd.date_range("2024", periods=48, freq="h"))
-    assert forecast_day_ahead(np.full(48, np.nan), hour, weekend, known, known + 24).argmin() == 3
+def test_with_no_history_nights_are_expected_to_be_cheap():
+    times = pd.date_range("2024", periods=24, freq="h")
+    assert UsualPrices().forecast(pd.Series(0.0, times[:0]), times).argmin() == 3
 
 
 def test_the_spread_fades_and_a_spike_is_not_believed():
+    def forecast(spread, count):
+        return forecast_spread(50 + spread, np.full(len(spread), 50.0), 1, count)
+
     spread = np.tile([-10.0, 10.0], 100)
-    assert forecast_spread(spread, 1, 3) == pytest.approx([7, 4.9, 3.43])
-    assert forecast_spread(np.append(spread, 5000), 1, 1) == pytest.approx([7])
-    assert forecast_spread(np.append(spread, np.nan), 1, 1) == pytest.approx([4.9])
-    assert forecast_spread(np.array([]), 0.25, 2).tolist() == [0, 0]
+    assert forecast(spread, 3) == pytest.approx([7, 4.9, 3.43])
+    assert forecast(np.append(spread, 5000), 1) == pytest.approx([7])
+    assert forecast(np.append(spread, np.nan), 1) == pytest.approx([4.9])
+    assert forecast(np.array([]), 2).tolist() == [0, 0]
 
 
 def test_price_forecasts_beat_repeating_the_past_on_real_prices(real_data):
     table = pd.read_csv(real_data / "prices/dk2-2019-2020.csv", index_col=0, parse_dates=True)
-    price, clock = table["day_ahead"].to_numpy(), calendar(table.index.tz_convert("CET"))
-    days = price.reshape(-1, 24)
-    forecast = [forecast_day_ahead(price, *clock, 24 * d, 24 * d + 24) for d in range(7, len(days))]
+    price = table["day_ahead"].tz_convert("CET")
+    days = price.to_numpy().reshape(-1, 24)
+    forecast = [
+        UsualPrices().forecast(price[:hour], price.index[hour : hour + 24])
+        for hour in range(7 * 24, len(price), 24)
+    ]
     assert np.abs(forecast - days[7:]).mean() < 0.9 * np.abs(days[6:-1] - days[7:]).mean()
 
-    spread = (table["real_time"] - table["day_ahead"]).to_numpy()
-    hours = np.arange(400, len(spread), 5)
-    forecast = [forecast_spread(spread[:hour], 1, 1)[0] for hour in hours]
-    errors = [np.nanmean((guess - spread[hours]) ** 2) for guess in (forecast, 0)]
-    assert errors[0] < 0.85 * errors[1]
+    real_time, day_ahead = table[["real_time", "day_ahead"]].to_numpy().T
+    hours = np.arange(400, len(table), 5)
+    forecast = [forecast_spread(real_time[:hour], day_ahead[:hour], 1, 1)[0] for hour in hours]
+    spread = (real_time - day_ahead)[hours]
+    assert np.nanmean((forecast - spread) ** 2) < 0.85 * np.nanmean(spread**2)
