@@ -1,11 +1,12 @@
 """The aggregator beside simple rules on held-out real drivers: `python -m benchmarks.bidding`.
 
 Models learn from the Trondheim log before the first day, and the weeks after it are replayed by 160
-vehicles on feeder21, over the synthetic base load.
+vehicles on feeder21, over the synthetic base load. It prints the tables of docs/validation.md.
 """
 
 import argparse
-from datetime import date, timedelta
+from collections.abc import Iterator
+from datetime import date
 
 import pandas as pd
 from joblib import Parallel, delayed
@@ -55,7 +56,7 @@ def scenario_of(market: str, weeks: int, tuning: bool) -> Scenario:
     prices, held_out_day, tuning_day = MARKETS[market]
     return Scenario(
         start=TUNING if tuning else HELD_OUT,
-        days=timedelta(weeks=weeks).days,
+        days=7 * weeks,
         timezone="Europe/Oslo",
         fleet={
             "file": DATA / "trips/trondheim-sessions.csv",
@@ -71,30 +72,34 @@ def summary_of(inputs: Inputs, seed: int) -> dict:
     return simulate(draw(inputs, seed, inputs.vehicles).world()).summary
 
 
-def print_table(table: pd.DataFrame) -> None:
-    """Costs are for a MWh of the first row's energy, so that all rows share one divisor."""
-    names = table.index.unique(0)
-    per_mwh = 1000 / table.ev_energy_kwh[names[0]].mean()
-    print(
-        "| strategy | `schedule_cost` | difference | `total_cost` | difference | service level "
-        "| bid / used | exported / drawn |\n" + "|---" * 8 + "|"
-    )
+def rows_of(runs: pd.DataFrame) -> Iterator[dict[str, str]]:
+    """From summaries by strategy and seed. Costs are for a MWh of the first strategy's energy, so
+    that all rows share one divisor."""
+    first, *_ = names = runs.index.unique(0)
+    per_mwh = 1000 / runs.ev_energy_kwh[first].mean()
     for name in names:
-        own, cells = table.loc[name].mean(numeric_only=True), [name]
-        for cost in table.schedule_cost * per_mwh, table.total_cost * per_mwh:
-            change, low, _ = mean_interval(
-                100 * (cost[name] - cost[names[0]]) / cost[names[0]].mean()
-            )
-            paired = f"{change:+.1f} ± {change - low:.1f}%" if name != names[0] else ""
-            cells += f"{cost[name].mean():.1f}", paired
-        cells += (
-            f"{own.service_level:.2%}",
-            f"{own.bid_kwh / (own.ev_energy_kwh - own.exported_kwh):.0%}",
-            f"{own.exported_kwh / own.ev_energy_kwh:.0%}",
-        )
-        print(f"| {' | '.join(cells)} |")
-    failures = table.vehicle_violation_steps.sum(), table.fallback_steps.sum()
-    print("\nSteps with a violation: {}; with a failed solve: {}.".format(*failures), flush=True)
+        row, mean = {"strategy": name}, runs.loc[name].mean(numeric_only=True)
+        for key in "schedule_cost", "total_cost":
+            cost = runs[key] * per_mwh
+            change, low, _ = mean_interval(100 * (cost[name] - cost[first]) / cost[first].mean())
+            paired = f" ({change:+.1f} ± {change - low:.1f}%)" if name != first else ""
+            row[f"`{key}`"] = f"{cost[name].mean():.1f}{paired}"
+        row["service level"] = f"{mean.service_level:.2%}"
+        row["bid / used"] = f"{mean.bid_kwh / (mean.ev_energy_kwh - mean.exported_kwh):.0%}"
+        if runs.exported_kwh.any():
+            row["exported / drawn"] = f"{mean.exported_kwh / mean.ev_energy_kwh:.0%}"
+        yield row
+
+
+def markdown(runs: pd.DataFrame) -> str:
+    """The table of docs/validation.md, from summaries by settlement, strategy and seed."""
+    rows = [
+        {"settlement": "" if number else settlement} | row
+        for settlement, own in runs.groupby(level=0, sort=False)
+        for number, row in enumerate(rows_of(own.droplevel(0)))
+    ]
+    header, *body = (f"| {' | '.join(cells)} |" for cells in (rows[0], *map(dict.values, rows)))
+    return "\n".join([header, "|---" * len(rows[0]) + "|", *body])
 
 
 def main() -> None:
@@ -102,18 +107,24 @@ def main() -> None:
     parser.add_argument("--market", nargs="+", choices=MARKETS, default=list(MARKETS))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--weeks", type=int, default=8)
-    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--workers", type=int, default=-1, help="by default, one for each core")
     parser.add_argument("--tuning", action="store_true", help="leave the held-out weeks alone")
     options, preparer = parser.parse_args(), Preparer()
     for market in options.market:
-        base = scenario_of(market, options.weeks, options.tuning)
-        tables = V2G if market == "france" else CHARGING
-        for title, rows in tables.items():
-            inputs = {name: preparer.prepare(base.with_values(row)) for name, row in rows.items()}
-            keys = pd.MultiIndex.from_product([rows, range(1, options.seeds + 1)])
-            runs = (delayed(summary_of)(inputs[name], seed) for name, seed in keys)
-            print(f"\n### {market}: {title}\n")
-            print_table(pd.DataFrame(Parallel(options.workers)(runs), keys))
+        base, tasks = scenario_of(market, options.weeks, options.tuning), {}
+        for settlement, rows in (V2G if market == "france" else CHARGING).items():
+            for name, values in rows.items():
+                inputs = preparer.prepare(base.with_values(values))
+                for seed in range(1, options.seeds + 1):
+                    tasks[settlement, name, seed] = delayed(summary_of)(inputs, seed)
+        summaries = Parallel(options.workers)(tasks.values())
+        runs = pd.DataFrame(summaries, pd.MultiIndex.from_tuples(tasks))
+        print(
+            f"\n### {market}\n\n{markdown(runs)}\n\n"
+            f"Steps with a violation that vehicles caused: {runs.vehicle_violation_steps.sum()}; "
+            f"with a failed solve: {runs.fallback_steps.sum()}.",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
