@@ -90,11 +90,11 @@ class Aggregator:
         Every plan is then solved in Pyomo."""
 
     def _replan(self, view: View) -> Dispatch | None:
-        settings = view.market
-        hours = 1 if settings.foresight == "perfect" else _REPLAN_EVERY_H[settings.settlement]
+        perfect = view.market.foresight == "perfect"
+        hours = 1 if perfect else _REPLAN_EVERY_H[view.market.settlement]
         period = round(hours / view.step_h)
         until = (view.step // period + 1) * period
-        slots = Slots.ahead(view, _REPLAN_HORIZON_H, hours)
+        slots = Slots.ahead(view, _REPLAN_HORIZON_H, _REPLAN_HORIZON_H if perfect else hours)
         planned = [present := present_stays(view)]
         if self._coming is not None:  # There are none after another's bid.
             coming = self._coming[self._coming.start_h >= view.now_h + view.step_h]

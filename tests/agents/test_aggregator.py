@@ -4,28 +4,15 @@ import pytest
 from pytest import approx
 
 import feederfleet
+from feederfleet.agents.optimisation.planner import Planner
 from feederfleet.agents.strategies import aggregator
-from feederfleet.agents.strategies.departures import Departures
-from feederfleet.forecasting.trips.stays import LEVELS
+from feederfleet.studies.compare import Comparison
 
 SINGLE = {"market.settlement": "single-price"}
 both_settlements = pytest.mark.parametrize("values", [{}, SINGLE])
 EVENING_PEAK = np.where((np.arange(24) >= 18) & (np.arange(24) < 20), 400.0, 50.0)
+DAY = np.array([25, 22, 20, 19, 21, 26, 35, 48, 52, 45, 40, 38] * 2) + np.repeat([0, 9], 12)
 NIGHT = [(n, 17, 31, 10) for n in range(3)]
-
-
-def test_presence_is_the_chance_of_still_being_there_given_the_stay_so_far():
-    uniform_over_10_h = Departures(np.array([100.0]), 10 * LEVELS[None])
-    hours, presence = uniform_over_10_h.by_slot(np.array([105.0]), np.arange(104.0, 109))
-    assert hours[0] == approx([0, 1, 1, 1])
-    assert presence[0] == approx([0, 0.9, 0.7, 0.5])
-
-
-def test_a_declared_stay_is_certain_up_to_its_last_minute():
-    declared = Departures(np.array([0.25]), np.array([[2.25]]))
-    hours, presence = declared.by_slot(np.array([0.25]), np.arange(5.0))
-    assert hours[0] == approx([0.75, 1, 0.5, 0])
-    assert presence[0] == approx([1, 1, 1, 0])
 
 
 @both_settlements
@@ -107,3 +94,50 @@ def test_a_constraint_that_a_subclass_adds_holds_in_the_run(live):
     assert run.ev_kw.max() == approx(4, abs=0.15)
     assert run.summary["ev_energy_kwh"] == approx(30)
     assert run.summary["fallback_steps"] == 0
+
+
+def test_a_foreseen_bid_is_used_exactly_in_the_cheapest_hours(live):
+    run = live([(0, 18, 31, 22)], "aggregator", day_ahead=DAY)
+    market = run.market_table()
+    assert market.bid_kwh[[26, 27]].tolist() == approx([11, 11], abs=0.05)
+    assert run.summary["energy_cost"] == approx(11 * (20 + 19) / 1000, rel=0.005)
+
+
+def test_vehicles_charge_within_the_limits_when_solves_fail(live, behind_30_kw, monkeypatch):
+    monkeypatch.setattr(Planner, "solve", lambda *arguments, **options: None)
+    summary = live([(n, 18, 31, 50) for n in range(4)], "aggregator", grid=behind_30_kw).summary
+    assert summary["fallback_steps"] >= 200 / 30 * 4  # the steps of charging
+    assert summary["violation_steps"] == summary["shortfall_kwh"] == 0
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_rule_has_a_cheaper_schedule_than_perfect_foresight(live, seed):
+    """From the same start, with every stay over by the end, and the rules told as much."""
+    rng, count = np.random.default_rng(seed), 40
+    hours = np.sort(rng.uniform(0, 47, (count, 2, 2)).reshape(count, 4)).reshape(-1, 2)
+    stays = np.column_stack((np.arange(count).repeat(2), hours, rng.uniform(2, 25, 2 * count)))
+    per_hour = (1, 4)[seed % 3 == 0]
+    day_ahead = np.resize(DAY, 96).repeat(per_hour) * rng.uniform(0.7, 1.3, 96 * per_hour)
+    options = {
+        "day_ahead": day_ahead,
+        "real_time": day_ahead + rng.normal(0, 15, 32).repeat(3 * per_hour),
+        "interval_minutes": 60 // per_hour,
+        "load_pu": rng.choice([0.3, 0.9]),
+        "buses": rng.integers(1, 21, count),
+        "efficiency": 0.9,
+    }
+    values = {"charging.grid_cut": True, "market.imbalance_weight": rng.choice([None, 1])}
+    values |= SINGLE if seed % 2 else {}
+    values |= {"tariff.bands": [{"start": 17, "end": 21, "per_kwh": rng.choice([0, 0.02])}]}
+    comparison = Comparison.of(feederfleet.Scenario.load(None, values), None, 1, None, False)
+
+    def cost(label):
+        row = comparison.rows[label]
+        market = row.market.model_dump(exclude_unset=True) | {"foresight": "perfect"}
+        run = live(stays, row.charging.strategy, values=values | {"market": market}, **options)
+        assert run.summary["violation_steps"] == 0
+        return run.summary["schedule_cost"]
+
+    # The plan is optimal to within its gap, and prefers an earlier hour that is nearly as cheap.
+    rivals = "cheapest-hours", "least-laxity", "off-peak"
+    assert cost(comparison.reference) <= 1.003 * min(map(cost, rivals))

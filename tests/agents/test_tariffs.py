@@ -1,4 +1,4 @@
-"""Tariffs, settlement rules, gate closure and the standard bid."""
+"""Tariffs, and the parts of a schedule's cost."""
 
 from datetime import date
 
@@ -7,30 +7,7 @@ import pytest
 from pytest import approx
 
 from feederfleet import Scenario, Simulation
-from feederfleet.agents.clock import Clock
-from feederfleet.agents.market.prices import MarketPrices
-from feederfleet.agents.market.settings import MarketSettings
-from feederfleet.agents.market.settlement import settle
 from feederfleet.errors import InputError
-
-
-@pytest.mark.parametrize(
-    ("settlement", "bid_kwh", "used_kwh", "cost"),
-    [
-        ("single-price", 100, 70, 5.00 - 2.40),
-        ("single-price", 100, 120, 5.00 + 1.60),
-        ("single-price", -100, -70, -5.00 + 2.40),
-        ("paper", -100, -70, -5.00 + 2.40 + 0.45),
-        ("paper", -100, -120, -5.00 - 1.60),
-        ("paper", -100, 10, -5.00 + 8.80 + 1.50),
-        ("paper", 100, -10, 5.00 - 0.80 + 1.50),
-    ],
-)
-def test_signed_bids_settle_as_worked_out(settlement, bid_kwh, used_kwh, cost):
-    clock, hour = Clock(date(2026, 1, 1), 1, 60, "UTC", 0), np.arange(72) == 3
-    prices = MarketPrices(clock, 1, np.full(72, 50.0), np.full(72, 80.0), [])
-    bill = settle(prices, hour * bid_kwh, hour * used_kwh, MarketSettings(settlement=settlement))
-    assert bill.energy_cost.sum() == approx(cost)
 
 
 def test_bands_follow_the_clock_the_weekday_and_the_month(live):
@@ -113,40 +90,3 @@ def test_the_steps_costs_sum_to_the_schedules_with_every_part_in_it():
     peaks_kw = np.reshape([step.ev_kw for step in steps[96:]], (2, 96)).max(axis=1)
     by_energy = 0.05 * summary["ev_energy_kwh"] + 0.01 * summary["exported_kwh"]
     assert summary["tariff_cost"] == approx(by_energy + peaks_kw @ [8 / 31, 8 / 28])
-
-
-@pytest.mark.parametrize(
-    ("gate", "hours"),
-    [
-        ({"gate_closure": "10:00"}, [0, 10, 34]),
-        ({"gate_timezone": "Europe/Paris"}, [0, 11, 35]),
-        ({"gate_closure": 0}, [0, 0, 24]),
-    ],
-)
-def test_bids_are_due_at_the_gate_and_prices_follow_an_hour_later(live, gate, hours):
-    class Bidder:
-        grid_cut = False
-
-        def __init__(self):
-            self.bids, self.known = [], []
-
-        def bid(self, view):
-            self.bids.append((view.now_h, view.bidding_for.start))
-            return np.zeros(24)
-
-        def decide(self, view):
-            self.known.append(len(view.day_ahead_prices))
-            return view.charger_kw
-
-    seen = live([(0, 18, 31, 20)], Bidder(), values={"market": gate | {"foresight": "none"}})
-    assert seen.strategy.bids == list(zip(hours, [0, 24, 48], strict=True))
-    assert seen.strategy.known.index(48) / 4 == hours[1] + 1
-
-
-def test_the_standard_bid_buys_a_habit_a_day_ahead_once_it_has_seen_it(live):
-    stays = [(0, 24 * day + 18, 24 * day + 31, 20) for day in range(4)]
-    run = live(stays, real_time=90, values={"days": 4, "charging.standard_bid": True})
-    market = run.market_table()
-    assert market.bid_kwh[:48].sum() == 0
-    assert market.bid_kwh[48:].to_numpy() == approx(market.used_kwh[48:].to_numpy())
-    assert run.summary["energy_cost"] == approx(40 * 0.090 + 40 * 0.030)
