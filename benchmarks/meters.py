@@ -5,6 +5,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -37,6 +38,17 @@ def write_export(path: Path, meters: int) -> float:
     return energy_kwh
 
 
+def write_wide_export(path: Path, meters: int) -> float:
+    """The like with a column a meter."""
+    rng = np.random.default_rng(0)
+    times = pd.date_range("2025", "2026", freq="30min", tz=ZONE, inclusive="left")
+    kwh = rng.gamma(1.5, 0.15, (meters, len(times))).round(3)
+    kwh[rng.random(kwh.shape) < 0.001] = np.nan
+    columns = {f"M{n:06} (kWh)": pa.array(own, from_pandas=True) for n, own in enumerate(kwh)}
+    pyarrow.csv.write_csv(pa.table({"time": times.strftime("%Y-%m-%d %H:%M"), **columns}), path)
+    return np.nansum(kwh)
+
+
 def ours(path: Path) -> tuple[float, float, float]:
     """Seconds, the most memory of the whole process in GB, and the energy that was read."""
     import resource
@@ -50,15 +62,18 @@ def ours(path: Path) -> tuple[float, float, float]:
 
 
 def measure(meters: int = 1000) -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "meters.csv"
-        energy_kwh = write_export(path, meters)
-        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            seconds, peak_gb, read_kwh = fresh.submit(ours, path).result()
-        np.testing.assert_allclose(read_kwh, energy_kwh)
-        work = f"Read a year of half hours from {meters:,} meters"
+    layouts = {"a row a reading": (write_export, 2), "a column a meter": (write_wide_export, 6)}
+    for layout, (write, times_pandas) in layouts.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "meters.csv"
+            energy_kwh = write(path, meters)
+            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+                seconds, peak_gb, read_kwh = fresh.submit(ours, path).result()
+            np.testing.assert_allclose(read_kwh, energy_kwh)
+            rival_s = best_seconds(partial(pd.read_csv, path), 1)
+        work = f"Read a year of half hours from {meters:,} meters, {layout}"
         rival = "pandas.read_csv, which leaves the times as text"
-        yield Row(work, seconds, rival, best_seconds(lambda: pd.read_csv(path), 1), target=1 / 2)
+        yield Row(work, seconds, rival, rival_s, target=1 / times_pandas)
         yield Row(f"{work}: memory", peak_gb, "the limit", 2, target=1, unit="GB")
 
 

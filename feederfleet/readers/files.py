@@ -126,7 +126,8 @@ def _from_text(name: str, content: bytes, source: Source) -> Table:
     except (UnicodeError, pa.ArrowInvalid):
         raise InputError(
             f"{name}: it is not a table in {encoding} text, a workbook or Parquet. Save it as one "
-            f"of these, or name its encoding, as in {setting('encoding', 'cp1251')}."
+            f"of these, or name its encoding, as in {setting('encoding', 'cp1251')}. A packed "
+            "file's name must end in .gz or .zip."
         ) from None
     if not (source.encoding or encoding.startswith("utf")):
         table.guessed_encoding = encoding

@@ -61,13 +61,10 @@ def statements(path: Path) -> Iterator[tuple[int, list[Word]]]:
 
 
 def lines(path: Path) -> list[str]:
-    import chardet
-
-    from feederfleet.readers.files import ENCODINGS
+    from feederfleet.readers.files import encoding_of
 
     data = content(path)
-    encoding = chardet.detect(data, max_bytes=MOST_BYTES, include_encodings=ENCODINGS)["encoding"]
-    text = data.decode(encoding or "utf-8", "backslashreplace")
+    text = data.decode(encoding_of(data), "backslashreplace")
     return re.split(r"\r\n?|\n", _CONTROL_CHARACTERS.sub(" ", text))
 
 
