@@ -231,11 +231,8 @@ CASES = {
 # These name something that isn't there, so a refusal shows that they were looked at.
 NEVER_RUN = {"base_load.saved_model", "fleet.model.saved_model", "market.solver", *READ}
 WRITTEN = ("description", "market.currency", "output.format", "output.tables", "output.trace")
-# What holds on these networks already: they have no profiles, and homes of only one phase.
-TRUE_ANYWAY = {
-    "grid.own_profiles": {"built-in", "balanced", "single-phase"},
-    "fleet.phases": {"single-phase"},
-}
+# What holds on these networks already, which have no profiles.
+TRUE_ANYWAY = {"grid.own_profiles": {"built-in", "balanced", "single-phase"}}
 
 
 def keys(model, prefix=""):
