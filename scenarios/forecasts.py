@@ -6,10 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from feederfleet.agents.clock import midnight
 from feederfleet.common.progress import Progress
-from feederfleet.scenarios.files import load_settings
-from feederfleet.scenarios.inputs import Preparer
 from feederfleet.scenarios.schema import Scenario
 from feederfleet.sim.result import StoredResult, Table, write_summary
 from feederfleet.sim.tables import TableWriter
@@ -53,6 +50,11 @@ def write_forecast(
     progress: Progress | None,
 ) -> None:
     """Score the trip or load model on the scenario's files, with the scenario's settings."""
+    # Opening a stored forecast needs none of these, and they load numba and SciPy.
+    from feederfleet.agents.clock import midnight
+    from feederfleet.scenarios.files import load_settings
+    from feederfleet.scenarios.inputs import Preparer
+
     files = Preparer().files(scenario)
     weather = files.weather and files.weather.table
     first_test = test_from and midnight(test_from, scenario.timezone)
