@@ -22,12 +22,11 @@ from feederfleet.agents.strategies.rules import ByClock
 from feederfleet.agents.strategies.station_forecasts import StationForecasts
 from feederfleet.agents.strategies.trip_forecasts import TripForecasts
 from feederfleet.agents.strategies.view import View
-from feederfleet.agents.vehicles.stations.operation import Stations
+from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.agents.vehicles.traffic import Traffic
 from feederfleet.agents.vehicles.vehicle import INSTANT_H
 from feederfleet.agents.vehicles.wear import Wear
 from feederfleet.common.progress import Progress
-from feederfleet.common.streams import stream
 from feederfleet.errors import InputError
 from feederfleet.grid.flow.solution import Flow
 from feederfleet.sim.caps import Cap
@@ -66,48 +65,32 @@ class Simulation:
     ) -> None:
         self._world, self._recorder, processes = world, recorder, list(processes)
         self._watch, self._traces = watch, Traces(world, traced)
-        clock, charging, foresight = world.clock, world.charging, world.market.foresight
-        self.strategy = new_strategy(charging, world.market)
+        clock, charging, market = world.clock, world.charging, world.market
+        self.strategy = new_strategy(charging, market)
         """The scenario's strategy, as this run has used it."""
         self.env = simpy.Environment(-2 * clock.step_h)
         """The SimPy environment, in hours since the warm-up began."""
         curtailed = is_curtailed(self.strategy, charging)
-        visits = world.driving.visits(world.stays, stream(world.seed, "habits"))
-        visits = world.layout.with_work(visits, len(world.stays), world.driving)
-        stations = Stations(world.layout, world.driving, visits, len(world.stays), world.seed)
-        self._stations = stations
-        self._traffic = Traffic(
-            self.env, world.driving, visits, stations, not curtailed, bool(processes)
-        )
-        self._sessions = sessions = self._traffic.sessions
-        tariff = Tariff(world.tariff, clock, sessions.meter_kw)
-        battery_price = np.array([group.battery_price_per_kwh for group in world.fleet.groups])
-        wear = Wear(sessions.wear, battery_price, world.base.temperature_c, clock.step_h)
-        self._account = Account(world.prices)
-        self._costing = Costing(world.prices, world.market, tariff, wear)
+
+        self._traffic = traffic = Traffic(world.driving, world.stays, world.layout, world.seed)
+        traffic.start(self.env, delay_every_start=not curtailed, as_processes=bool(processes))
+        self._sessions = sessions = traffic.sessions
+        self._stations, trips = traffic.stations, _trip_forecasts(world, traffic)
+        self._account, self._costing = Account(world.prices), _costing(world, sessions)
         self._feeder, self._monitor = Feeder(world), Monitor(world, bool(recorder or watch))
-        trips = TripForecasts(
-            sessions,
-            world.driving,
-            world.stays,
-            visits,
-            world.outlook,
-            StationForecasts(stations, sessions, world.driving),
-            charging,
-            foresight == "perfect",
-            world.seed,
-        )
-        self._hubs = Hubs(stations, sessions, self._feeder)
+        self._hubs = Hubs(traffic.stations, sessions, self._feeder)
         self._granting = Granting(
             sessions, trips, world.fleet.vehicles, self._feeder, self._hubs, curtailed
         )
-        prices = PriceForecasts(world.prices, world.market, world.price_forecaster)
+        prices = PriceForecasts(world.prices, market, world.price_forecaster)
+        tariff = self._costing.tariff
         self._view = View(
-            world.fleet, sessions, self._account, world.market, trips, prices, tariff, self._feeder
+            world.fleet, sessions, self._account, market, trips, prices, tariff, self._feeder
         )
         self._answers = Answers(strategy_name(charging.strategy), self._view)
         bids = hasattr(self.strategy, "bid") or charging.standard_bid
         self._bids_due = Counter([0, *prices.gates.tolist()] * bids)
+
         self._step, self._steps, self._step_h = 0, clock.recorded.stop, clock.step_h
         self._observed, self._opening = False, Opening.of(sessions)
         self.env.timeout(-self.env.now)
@@ -196,7 +179,10 @@ class Simulation:
         return self.env.timeout(max(self._world.clock.hours_at(time) - self.env.now, 0))
 
     def cap(
-        self, fleet_kw: float, buses: Iterable[int] | None = None, export_kw: float | None = None
+        self,
+        fleet_kw: float,
+        buses: Iterable[int | str] | None = None,
+        export_kw: float | None = None,
     ) -> Cap:
         """Hold the power that the fleet draws, or its part at these buses, to `fleet_kw`, and its
         export to `export_kw`. Without that, only an outage, a `fleet_kw` of 0, stops export."""
@@ -266,6 +252,27 @@ class Simulation:
         elif self._step == first:
             self._opening = Opening.of(self._sessions)
         self._feeder.next_span()
+
+
+def _costing(world: World, sessions: Sessions) -> Costing:
+    tariff = Tariff(world.tariff, world.clock, sessions.meter_kw)
+    battery_price = np.array([group.battery_price_per_kwh for group in world.fleet.groups])
+    wear = Wear(sessions.wear, battery_price, world.base.temperature_c, world.clock.step_h)
+    return Costing(world.prices, world.market, tariff, wear)
+
+
+def _trip_forecasts(world: World, traffic: Traffic) -> TripForecasts:
+    return TripForecasts(
+        traffic.sessions,
+        world.driving,
+        world.stays,
+        traffic.visits,
+        world.outlook,
+        StationForecasts(traffic.stations, traffic.sessions, world.driving),
+        world.charging,
+        world.market.foresight == "perfect",
+        world.seed,
+    )
 
 
 def simulate(world: World) -> Outcome:
