@@ -5,7 +5,6 @@ from functools import cache, partial
 
 import numpy as np
 
-from feederfleet.agents.strategies.exporters import fullest_first
 from feederfleet.agents.strategies.trip_forecasts import TripForecasts
 from feederfleet.agents.strategies.urgency import Queue, by_urgency
 from feederfleet.agents.vehicles.sessions import Sessions
@@ -54,20 +53,11 @@ class Granting:
         if curtailer.allows(at, site_kw):
             return asked_kw
         self.last_curtailed = step
-        (rows, requests), granted_kw = self.requests(step, asked_kw), np.zeros(len(asked_kw))
+        (rows, *columns), granted_kw = self._queue(step, asked_kw), np.zeros(len(asked_kw))
         if hubs.numbers:  # Their power is a floor.
-            requests = Requests(*map(np.append, (hubs.site, *[hubs.power_kw] * 3), requests))
-        granted_kw[rows] = curtailer.curtail(at, requests)[len(hubs.numbers) :]
+            columns = [*map(np.append, (hubs.site, *[hubs.power_kw] * 3), columns)]
+        granted_kw[rows] = curtailer.curtail(at, Requests(*columns))[len(hubs.numbers) :]
         return granted_kw
-
-    def requests(self, step: int, asked_kw: np.ndarray) -> tuple[np.ndarray, Requests]:
-        """The rows that ask for power, most urgent first, and what a curtailer takes of them."""
-        queue = self._queue(step, asked_kw)
-        if asked_kw.min(initial=0) < 0:
-            queue = Queue(*map(np.append, queue, self._queue(step, asked_kw, -1)))
-        return queue.row, Requests(
-            queue.site, asked_kw[queue.row], queue.floor_kw, queue.minimum_kw
-        )
 
     def _within_cap(
         self, step: int, asked_kw: np.ndarray, cap: Cap, direction: int, limit_kw: float
@@ -87,7 +77,7 @@ class Granting:
         limit_kw = np.full(sites, np.inf)
         limit_kw[list(self._feeder.connections)] = list(self._feeder.connections.values())
         if len(over := np.flatnonzero(self._by_site(asked_kw.clip(0), sites) > limit_kw)):
-            queue = self._queue(step, asked_kw)
+            queue = self._queue(step, asked_kw, 1)
             for site in over:
                 asked_kw = share_out(limit_kw[site], queue, queue.site == site, asked_kw)
         excess = np.maximum(self._by_site(-asked_kw.clip(max=0), sites) / limit_kw, 1)
@@ -106,7 +96,10 @@ class Granting:
     def _by_site(self, power_kw: np.ndarray, sites: int) -> np.ndarray:
         return np.bincount(self._site, power_kw, sites).astype(float)
 
-    def _queue(self, step: int, asked_kw: np.ndarray, direction: int = 1) -> Queue:
-        if direction < 0:
-            return fullest_first(self._sessions, step, asked_kw)
-        return by_urgency(self._sessions, self._trips, self._vehicles, step, asked_kw)
+    def _queue(self, step: int, asked_kw: np.ndarray, direction: int = 0) -> Queue:
+        """Of all that ask, or with a `direction` of those that ask to charge, or to export."""
+        if direction:
+            asked_kw = np.where(direction * asked_kw > 0, asked_kw, 0.0)
+        sessions, deadlines = self._sessions, None if direction < 0 else self._trips.deadlines
+        touching, vehicles = sessions.touching, self._vehicles
+        return by_urgency(sessions.arrays, touching, step, asked_kw, deadlines, vehicles)

@@ -7,6 +7,9 @@ import numpy as np
 
 from feederfleet.agents.clock import Clock
 from feederfleet.agents.market.settings import TariffSettings
+from feederfleet.common.compiled import compiled
+
+PEAK_RATE = np.dtype([("price", "f8"), ("ends_period", "?")], align=True)
 
 
 class Tariff:
@@ -62,18 +65,40 @@ class Tariff:
         return self._meter_kw[self.period(step).start : step].max(axis=0, initial=0)
 
     def peak_cost(self, steps: slice) -> np.ndarray:
-        """A step pays for as much as it raises the peaks."""
-        cost = np.zeros(steps.stop - steps.start)
         if not self.settings.peak_per_kw:
-            return cost
-        for first, end in pairwise(np.unique(self._period_starts.clip(steps.start, steps.stop))):
-            power_kw = np.vstack([self.peak_kw(first), self._meter_kw[first:end]])
-            rise_kw = np.diff(np.maximum.accumulate(power_kw).sum(axis=1))
-            cost[first - steps.start : end - steps.start] = rise_kw * self.peak_price(first)
-        return cost
+            return np.zeros(steps.stop - steps.start)
+        return _peak_costs(self.peak_kw(steps.start), self._meter_kw[steps], self.peak_rates[steps])
+
+    @cached_property
+    def peak_rates(self) -> np.ndarray:
+        """A PEAK_RATE record for each step."""
+        rates = np.zeros(self._clock.recorded.stop, PEAK_RATE)
+        for first, end in pairwise(self._period_starts.tolist()):
+            rates["price"][first:end] = self.peak_price(first)
+        rates["ends_period"][self._period_starts[1:-1] - 1] = True
+        return rates
 
     @cached_property
     def _period_starts(self) -> np.ndarray:
         clock, recorded = self._clock, self._clock.recorded
         months = clock.day_starts[clock.midnights.day == 1].clip(recorded.start, recorded.stop)
         return np.unique([0, recorded.start, *months, recorded.stop])
+
+
+@compiled(inline=True)
+def bill_peaks(peak_kw: np.ndarray, meter_kw: np.ndarray, rate: np.void) -> float:
+    """A step pays for as much as it raises the meters' peaks, which are brought up to date."""
+    rise_kw = 0.0
+    if rate["price"] > 0:
+        for meter, power_kw in enumerate(meter_kw):
+            rise_kw += max(power_kw - peak_kw[meter], 0.0)
+            peak_kw[meter] = 0.0 if rate["ends_period"] else max(power_kw, peak_kw[meter])
+    return rise_kw * rate["price"]
+
+
+@compiled
+def _peak_costs(peak_kw: np.ndarray, meter_kw: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    cost = np.empty(len(rates))
+    for step, rate in enumerate(rates):
+        cost[step] = bill_peaks(peak_kw, meter_kw[step], rate)
+    return cost

@@ -1,5 +1,6 @@
 """What a strategy may know of stations: their usual arrivals, and what has happened so far."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaincinv
 
+from feederfleet.agents.strategies.departures import Departures
 from feederfleet.agents.vehicles.itineraries import Driving
 from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.agents.vehicles.stations.dependants import LEARNT_DAYS, Dependants
@@ -19,6 +21,8 @@ from feederfleet.forecasting.trips.stays import LEVELS
 _LONGEST_STAY_H = 24 * 30.0
 # How many days of its usual load a hub's own record must outweigh.
 _PRIOR_DAYS = 7
+# A driver who waits for a plug may have left once that is this likely.
+_EARLY_CHANCE = 0.1
 
 
 class Bays(NamedTuple):
@@ -86,6 +90,23 @@ class StationForecasts:
                 )
             first += settings.batteries + clock.recorded.stop
         return drawn
+
+    def plug_needed(self, step: int, believed: Callable[[], Departures]) -> np.ndarray:
+        """For each plugged-in vehicle, whether its station is so far behind that, at full power,
+        it would fill all that are there only after somebody who waits may have left."""
+        sessions, now_h = self._sessions, step * self._clock.step_h
+        needed = np.zeros(len(sessions), bool)
+        for number, car_park in self._stations.car_parks.items():
+            if not (waiting := car_park.waiting):
+                continue
+            here = sessions.records["meter"][sessions.present] == number + 1
+            plugged = sessions.batteries[sessions.present_vehicle[here]]
+            room_kwh = (plugged["capacity_kwh"] - plugged["stored_kwh"]) / plugged["efficiency"]
+            backlog_kwh = room_kwh.sum() + sum(driver.room_kwh for driver in waiting.values())
+            visits = np.array(list(waiting))
+            early_h = believed().at(visits, _EARLY_CHANCE, np.full(len(visits), now_h))
+            needed[here] = now_h + backlog_kwh / car_park.settings.limit_kw >= early_h.min()
+        return needed
 
     def swapped_kwh(self, before_h: float) -> float:
         """What the fleet's drivers have taken from the bays, which no session has as its trip."""

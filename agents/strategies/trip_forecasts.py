@@ -7,12 +7,12 @@ from typing import Protocol
 
 import numpy as np
 
-from feederfleet.agents.strategies.departures import AcceptedRisk, Departures
+from feederfleet.agents.strategies.deadlines import AcceptedRisk, Deadlines, set_deadlines
+from feederfleet.agents.strategies.departures import Departures
 from feederfleet.agents.strategies.settings import ChargingSettings
 from feederfleet.agents.strategies.station_forecasts import StationForecasts
 from feederfleet.agents.vehicles.itineraries import Driving, Visits
 from feederfleet.agents.vehicles.sessions import Sessions
-from feederfleet.common.compiled import compiled
 from feederfleet.common.streams import stream
 from feederfleet.forecasting.trips.stays import Drawn, Expected, Stays
 
@@ -98,8 +98,16 @@ class TripForecasts:
         return self.stations.stock_beliefs()
 
     @cached_property
-    def _deadline_h(self) -> np.ndarray:
-        return np.full(len(self._sessions.records), np.nan)
+    def deadlines(self) -> Deadlines:
+        departures = self._beliefs.departures
+        return Deadlines(
+            departures.plug_in_h,
+            np.ascontiguousarray(departures.stay_h),
+            self._beliefs.required_kwh,
+            self.risk.by_step,
+            np.full(len(self._sessions.records), np.nan),
+            len(self._driving.fleet),
+        )
 
     def required_kwh(self, sessions: np.ndarray) -> np.ndarray:
         """The minimum charge, or more if the next trip is believed to need it."""
@@ -115,19 +123,12 @@ class TripForecasts:
         return self._beliefs.departures.at(visit, probability, after_h)
 
     def deadline_h(self, sessions: np.ndarray) -> np.ndarray:
-        """When each should have its required charge, at the risk accepted when it began."""
-        deadline_h = self._deadline_h[sessions]
-        unset = np.isnan(deadline_h)
-        if unset.any():
-            new, own, beliefs = sessions[unset], self._sessions, self._beliefs
-            visit, plug_in_h, earliest_h = _earliest(
-                own.records, own.batteries, new, beliefs.required_kwh
-            )
-            risk = self.risk.at(own.first_step(plug_in_h))
-            deadline_h[unset] = self._deadline_h[new] = beliefs.departures.at(
-                visit, risk, earliest_h
-            )
-        return deadline_h
+        """When each should have its required charge."""
+        set_deadlines(self._sessions.arrays, self.deadlines, sessions)
+        return self.deadlines.deadline_h[sessions]
+
+    def plug_needed(self, step: int) -> np.ndarray:
+        return self.stations.plug_needed(step, lambda: self._beliefs.departures)
 
     def futures(self, step: int, hours: float, count: int) -> Futures:
         """Draw the stays that begin within `hours` of this step. Hindsight gives the true ones."""
@@ -201,18 +202,3 @@ class TripForecasts:
         start_h[rows], length_h[rows] = work.arrive_h, work.leave_h - work.arrive_h
         at_work = start_h, length_h[:, None], vehicles["min_soc"][stays.vehicle] * battery_kwh
         return beliefs.followed_by([at_work, *self._stock_beliefs])
-
-
-@compiled
-def _earliest(
-    sessions: np.ndarray, batteries: np.ndarray, some: np.ndarray, required_kwh: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each session's belief and start, and when full power would give it its required charge."""
-    visit, (plug_in_h, earliest_h) = np.empty(len(some), np.int64), np.empty((2, len(some)))
-    for i, index in enumerate(some):
-        session = sessions[index]
-        visit[i], plug_in_h[i] = session["belief"], session["plug_in_h"]
-        missing_kwh = max(required_kwh[visit[i]] - session["arrived_kwh"], 0.0)
-        power_kw = session["charger_kw"] * batteries[session["battery"]]["efficiency"]
-        earliest_h[i] = session["ready_h"] + missing_kwh / power_kw
-    return visit, plug_in_h, earliest_h

@@ -4,35 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feederfleet.agents.strategies.trip_forecasts import TripForecasts
+from feederfleet.agents.strategies.deadlines import Deadlines, set_deadlines
 from feederfleet.agents.vehicles.fleet import MANAGED, OPTED_OUT
 from feederfleet.agents.vehicles.physics import NEGLIGIBLE_KWH, plugged_h
-from feederfleet.agents.vehicles.sessions import Sessions
+from feederfleet.agents.vehicles.records import Records
 from feederfleet.common.compiled import compiled
 
 # Longer than any stay, so that classes of urgency never mix.
 _CLASS_H = 1e6
+_EXPORT_RANK = 5 * _CLASS_H
 
 
 class Queue(NamedTuple):
-    """The sessions that ask for power, most urgent first."""
+    """Sessions that ask for power or for export, in the order in which they get it."""
 
     row: np.ndarray  # in `Sessions.touching`
     site: np.ndarray
+    asked_kw: np.ndarray
     floor_kw: np.ndarray  # that curtailment must leave
     minimum_kw: np.ndarray  # below which the charger is off
-
-
-def by_urgency(
-    sessions: Sessions, trips: TripForecasts, vehicles: np.ndarray, step: int, asked_kw: np.ndarray
-) -> Queue:
-    """Priority charging goes first, then vehicles below their minimum, then the rest; within each
-    class, the one with the least time to spare."""
-    rows = (asked_kw > 0).nonzero()[0]
-    asking = sessions.touching[rows]
-    records = sessions.records, sessions.batteries, vehicles
-    beliefs = trips.required_kwh(asking), trips.deadline_h(asking)
-    return Queue(*_queue(records, rows, asking, asked_kw, *beliefs, step, sessions.step_h))
 
 
 @compiled(inline=True)
@@ -49,27 +39,43 @@ def ranked_laxity_h(
 
 
 @compiled
-def _queue(
-    records: tuple[np.ndarray, np.ndarray, np.ndarray],
-    rows: np.ndarray,
-    asking: np.ndarray,
-    asked_kw: np.ndarray,
-    required_kwh: np.ndarray,
-    deadline_h: np.ndarray,
+def by_urgency(
+    records: Records,
+    touching: np.ndarray,
     step: int,
-    step_h: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The columns of a `Queue`, for the sessions `asking` in these rows."""
-    sessions, batteries, vehicles = records
-    site, floor_kw, minimum_kw = np.empty_like(rows), asked_kw[rows], asked_kw[rows]
-    laxity_h, now_h = np.empty(len(rows)), step * step_h
+    asked_kw: np.ndarray,
+    deadlines: Deadlines | None,
+    vehicles: np.ndarray,
+) -> Queue:
+    """Priority charging goes first, then vehicles below their minimum, then the rest; within each
+    class, the one with the least time to spare. Export comes last, from the fullest battery down.
+    Without `deadlines`, only export may be asked for."""
+    sessions, batteries, step_h = records.sessions, records.batteries, records.step_h
+    rows, now_h = asked_kw.nonzero()[0], step * step_h
+    asking, rank = np.empty_like(rows), np.empty(len(rows))
+    for i in range(len(rows)):
+        asking[i] = touching[rows[i]]
+    if deadlines is not None:
+        set_deadlines(records, deadlines, asking)
     for i, index in enumerate(asking):
         session = sessions[index]
         battery = batteries[session["battery"]]
-        laxity_h[i] = ranked_laxity_h(session, battery, required_kwh[i], deadline_h[i] - now_h)
-        site[i], share = session["site"], plugged_h(session, now_h, step_h) / step_h
-        minimum_kw[i] = min(session["minimum_kw"] * share, minimum_kw[i])
+        if asked_kw[rows[i]] < 0:
+            rank[i] = _EXPORT_RANK - session["stored_kwh"] / battery["capacity_kwh"]
+        elif deadlines is not None:
+            required_kwh = deadlines.required_kwh[session["belief"]]
+            left_h = deadlines.deadline_h[index] - now_h
+            rank[i] = ranked_laxity_h(session, battery, required_kwh, left_h)
+
+    row, site = np.empty_like(rows), np.empty_like(rows)
+    power_kw, floor_kw, minimum_kw = np.empty_like(rank), np.empty_like(rank), np.empty_like(rank)
+    for place, i in enumerate(np.argsort(rank, kind="mergesort")):
+        session, kw = sessions[asking[i]], asked_kw[rows[i]]
+        share = plugged_h(session, now_h, step_h) / step_h
+        row[place], site[place], power_kw[place] = rows[i], session["site"], kw
+        minimum_kw[place] = min(session["minimum_kw"] * share, abs(kw))
+        floor_kw[place] = max(kw, 0.0)
         if session["product"] != OPTED_OUT:
-            floor_kw[i] = min(vehicles[session["vehicle"]]["dimming_floor_kw"] * share, floor_kw[i])
-    order = np.argsort(laxity_h, kind="mergesort")
-    return rows[order], site[order], floor_kw[order], minimum_kw[order]
+            kept_kw = vehicles[session["vehicle"]]["dimming_floor_kw"] * share
+            floor_kw[place] = min(kept_kw, floor_kw[place])
+    return Queue(row, site, power_kw, floor_kw, minimum_kw)

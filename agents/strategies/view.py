@@ -1,9 +1,11 @@
 """The read-only view of a run that every strategy gets."""
 
-from typing import Protocol
+import copy
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from feederfleet.agents.clock import Clock
 from feederfleet.agents.market.price_forecasts import PriceForecasts
 from feederfleet.agents.market.settings import MarketSettings
 from feederfleet.agents.market.settlement import Account
@@ -159,9 +161,15 @@ class View(MarketView):
         return self._trips.deadline_h(self._sessions.present)
 
     @property
+    def plug_needed(self) -> np.ndarray:
+        """True at a workplace or depot where putting charging off could leave a driver who waits
+        for a plug without one in time."""
+        return self._trips.plug_needed(self._step)
+
+    @property
     def risk(self) -> float:
         """The chance of an earlier departure that deadlines now accept."""
-        return float(self._trips.risk.at(np.array([self._step]))[0])
+        return self._trips.risk.at(self._step)
 
     @property
     def departures(self) -> Departures:
@@ -221,3 +229,24 @@ class View(MarketView):
     def _missing_kwh(self, level_kwh: np.ndarray) -> np.ndarray:
         missing_kwh = np.maximum(level_kwh - self._of_session("stored_kwh"), 0)
         return missing_kwh / self._of_battery("efficiency")
+
+
+class Sources(NamedTuple):
+    """What a view reads. Strategies don't get these, since they hold the future too."""
+
+    clock: Clock
+    sessions: Sessions
+    trips: TripForecasts
+    prices: PriceForecasts
+    grid: GridView
+
+
+def sources_of(view: View) -> Sources:
+    return Sources(view._clock, view._sessions, view._trips, view._prices, view._grid)
+
+
+def at_step(view: View, step: int) -> View:
+    """A view of the time and the prices as they are known at another step."""
+    moved = copy.copy(view)
+    moved._step = step
+    return moved

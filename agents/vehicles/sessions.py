@@ -38,7 +38,7 @@ class Sessions:
         self.records = np.zeros(most, SESSION)
         self._last_step = np.full(most, _NEVER, np.int32)
         full = np.zeros(most, bool)
-        self._arrays = Records(
+        self.arrays = Records(
             self.records,
             batteries,
             full,
@@ -49,9 +49,9 @@ class Sessions:
             self.wear,
             step_h,
         )
-        self._active = Active(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most))
+        self.active = Active(np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most))
         self._made = self._touching = self._vehicles = 0
-        self._first_booked = np.zeros(steps + 1, np.int64)  # at each step, in order of arrival
+        self.first_booked = np.zeros(steps + 1, np.int64)  # at each step, in order of arrival
         self._announced: dict[int, list[int]] = defaultdict(list)
 
     def __len__(self) -> int:
@@ -61,20 +61,20 @@ class Sessions:
     @property
     def present(self) -> np.ndarray:
         """Each plugged-in vehicle's first session in the step, in order of arrival."""
-        return self._active.session[: self._vehicles]
+        return self.active.session[: self._vehicles]
 
     @property
     def present_vehicle(self) -> np.ndarray:
-        return self._active.vehicle[: self._vehicles]
+        return self.active.vehicle[: self._vehicles]
 
     @property
     def present_charger_kw(self) -> np.ndarray:
-        return self._active.charger_kw[: self._vehicles]
+        return self.active.charger_kw[: self._vehicles]
 
     @property
     def touching(self) -> np.ndarray:
         """Those present, and then the later sessions of vehicles that return within the step."""
-        return self._active.session[: self._touching]
+        return self.active.session[: self._touching]
 
     @property
     def made(self) -> np.ndarray:
@@ -115,7 +115,7 @@ class Sessions:
         session["plug_out_h"], self._last_step[index], battery["session"] = at_h, step, -1
         self.ledger[step]["uncharged_kwh"] += battery["capacity_kwh"] - session["stored_kwh"]
         self._touching = self._vehicles = self._touching - 1
-        for column in self._active:
+        for column in self.active:
             column[row : self._touching] = column[row + 1 : self._touching + 1]
 
     def book(self, chargers: np.ndarray, visits: Visits) -> None:
@@ -131,8 +131,8 @@ class Sessions:
         )
         self.records["plug_out_h"][made] = visits.leave_h
         self._last_step[made] = np.ceil(visits.leave_h / self.step_h) - 1
-        steps = np.arange(len(self._first_booked))
-        self._first_booked = made.start + self.first_step(visits.arrive_h).searchsorted(steps)
+        steps = np.arange(len(self.first_booked))
+        self.first_booked = made.start + self.first_step(visits.arrive_h).searchsorted(steps)
 
     def _begin(self, at: Any, charger: Any, visit: Visit | Visits) -> None:
         self.records[at] = charger
@@ -147,7 +147,7 @@ class Sessions:
 
     def open_step(self, step: int) -> None:
         """Take in the step's arrivals."""
-        arrivals = np.arange(self._first_booked[step], self._first_booked[step + 1])
+        arrivals = np.arange(self.first_booked[step], self.first_booked[step + 1])
         if step in self._announced:
             both = np.append(arrivals, self._announced.pop(step))
             arrivals = both[
@@ -155,7 +155,7 @@ class Sessions:
             ]
         if len(arrivals):
             count = self._touching
-            self._vehicles = physics.admit(self._arrays, self._active, count, arrivals, step)
+            self._vehicles = physics.admit(self.arrays, self.active, count, arrivals, step)
             self._touching += len(arrivals)
 
     def request(self, step: int, power_kw: np.ndarray, site_kw: np.ndarray) -> np.ndarray | None:
@@ -163,9 +163,9 @@ class Sessions:
         `power_kw`; also summed into `site_kw`. None if a power is beyond its charger."""
         if self._touching > self._vehicles:
             power_kw = np.concatenate([power_kw, np.empty(self._touching - self._vehicles)])
-            physics.keep_settings(self._arrays, self._active, self._vehicles, power_kw)
+            physics.keep_settings(self.arrays, self.active, self._vehicles, power_kw)
         asked_kw = np.zeros(self._touching)
-        valid = physics.request(self._arrays, self._active, step, power_kw, asked_kw, site_kw)
+        valid = physics.request(self.arrays, self.active, step, power_kw, asked_kw, site_kw)
         return asked_kw if valid else None
 
     def deliver(
@@ -173,26 +173,24 @@ class Sessions:
     ) -> float:
         """Move the energy, sum the power by site, and let leavers go. Returns the net kWh."""
         staying, net_kwh = physics.deliver(
-            self._arrays, self._active, self._vehicles, step, asked_kw, granted_kw, site_kw
+            self.arrays, self.active, self._vehicles, step, asked_kw, granted_kw, site_kw
         )
         self._touching = self._vehicles = staying
         return net_kwh
 
     def run(self, stretch: Stretch) -> None:
         """Settle many steps, none of them opened, in which only booked sessions begin."""
-        count = run_stretch(self._arrays, self._active, self._touching, self._first_booked, stretch)
+        count = run_stretch(self.arrays, self.active, self._touching, self.first_booked, stretch)
         self._touching = self._vehicles = count
 
     def checkpoint(self, steps: slice) -> Callable[[], None]:
         """A function that undoes whatever `run` does in these steps."""
-        count, arrays = self._touching, self._arrays
-        touched = np.append(
-            self.touching, np.arange(*self._first_booked[[steps.start, steps.stop]])
-        )
+        count, arrays = self._touching, self.arrays
+        touched = np.append(self.touching, np.arange(*self.first_booked[[steps.start, steps.stop]]))
         parts: list[tuple[np.ndarray, np.ndarray | slice]] = [
             *((array, touched) for array in (self.records, arrays.full)),
             *((array, steps) for array in (self.ledger, self.group_kw, self.meter_kw, self.wear)),
-            *((array, slice(count)) for array in self._active),
+            *((array, slice(count)) for array in self.active),
             (self.batteries, slice(None)),
         ]
         # As raw bytes, since NumPy copies records field by field.
@@ -217,4 +215,4 @@ class Sessions:
         """For each later session in `touching`, its vehicle's row in `present`."""
         row = np.empty(len(self.batteries), np.int64)
         row[self.present_vehicle] = np.arange(self._vehicles)
-        return row[self._active.vehicle[self._vehicles : self._touching]]
+        return row[self.active.vehicle[self._vehicles : self._touching]]

@@ -11,6 +11,7 @@ Both slow down with age, so a run takes their slopes for a battery in the middle
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
@@ -89,6 +90,12 @@ def carry_stress(wear: np.ndarray, step: int) -> None:
             wear[step, group]["stress_kwh"] += wear[step - 1, group]["stress_kwh"]
 
 
+@register_jitable(inline="always")
+def lost_capacity_kwh(wear: Any, calendar_pace: Any) -> Any:
+    """Of one WEAR record, or of many."""
+    return wear["cycle_kwh"] + wear["stress_kwh"] * calendar_pace
+
+
 def wear_records(batteries: np.ndarray, steps: int, groups: int) -> np.ndarray:
     """(steps, groups) WEAR records, for batteries that start full."""
     wear = np.zeros((steps, groups), WEAR)
@@ -108,14 +115,14 @@ class Wear:
     step_h: float
 
     def lost_kwh(self, steps: slice) -> np.ndarray:
-        records = self.records[steps]
-        return records["cycle_kwh"] + records["stress_kwh"] * self._calendar_pace[steps, None]
+        return lost_capacity_kwh(self.records[steps], self.calendar_pace[steps, None])
 
     def cost(self, steps: slice) -> np.ndarray:
         return self.lost_kwh(steps) * self.price_per_kwh
 
     @cached_property
-    def _calendar_pace(self) -> np.ndarray:
+    def calendar_pace(self) -> np.ndarray:
+        """The share of `stress_kwh` that is lost in each step, at its temperature."""
         given_c = np.nan if self.temperature_c is None else self.temperature_c[: len(self.records)]
         kelvin = np.nan_to_num(given_c, nan=TEMPERATURE_WITHOUT_WEATHER_C) + 273.15
         per_day = 0.75 * CALENDAR_LOSS_SO_FAR ** (-1 / 3) * np.exp(-6976 / kelvin * 4 / 3)

@@ -1,23 +1,19 @@
 """Episodes as lanes of one batch, with one power flow a step for them all."""
 
-import copy
-from collections.abc import Generator
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
 
-from feederfleet.agents.market.costs import Costing
-from feederfleet.agents.strategies.departures import AcceptedRisk
-from feederfleet.agents.vehicles.records import Active
 from feederfleet.grid.demand import Demand
 from feederfleet.grid.flow.solution import Sites
+from feederfleet.grid.limits.curtailment import Requests
 from feederfleet.grid.limits.judge import Judge
 from feederfleet.gym.episodes import Episode, Episodes, Key
-from feederfleet.gym.lanes import POSITION, TERMS, Lanes, Loads, ask, settle
+from feederfleet.gym.lanes import POSITION, Lanes, Loads, ask, grant, queue, settle
 from feederfleet.gym.observation import Observer
 from feederfleet.gym.surroundings import grid_rows, market_rows
-from feederfleet.sim.granting import Granting
 
 # Steps times buses times phases in an episode. Lanes and the pool hold each one's base load whole.
 _MOST_CELLS = 250_000
@@ -50,12 +46,8 @@ class Batch:
         self._starts: dict[Key, _Start] = {}
         self._markets: dict[int, np.ndarray] = {}
         self._playing: dict[int, Episode] = {}
-        self._grantings: dict[int, Granting] = {}
         self._codes = np.zeros(0, np.int64)
         self.running = np.zeros(lanes, bool)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_grantings": {}}  # Copies of them would no longer see the lanes.
 
     def start(self, lane: int, key: Key, observations: np.ndarray) -> None:
         start = self._starts.pop(key, None) or self._prepared(key, observations.shape[1])
@@ -69,7 +61,6 @@ class Batch:
             many[(lane, slice(len(one))) if one.ndim else lane] = one
         self._loads.column[lane] = self._codes.searchsorted(self._lanes.site_code[lane])
         self._playing[lane], self.running[lane] = start.episode, True
-        self._grantings.pop(lane, None)
         observations[lane] = start.observation
 
     def step(self, actions: np.ndarray, observations: np.ndarray, figures: np.ndarray) -> None:
@@ -89,44 +80,37 @@ class Batch:
         )
 
     def _curtail(self, lanes: np.ndarray, excess_pu: np.ndarray) -> None:
-        """Curtail lanes side by side, so that each round of their attempts is one power flow."""
-        trying = {lane: self._attempts(lane, excess_pu[lane] > 0) for lane in lanes.tolist()}
+        """By the simulation's own curtailers, side by side, so that each round of their attempts
+        is one power flow."""
+        ev_kw, steps, cut = self._loads.ev_kw, self._lanes.position["step"].tolist(), {}
+        for lane in lanes.tolist():
+            episode = self._playing[lane]
+            curtailer, row = episode.feeder.curtailer(steps[lane])
+            column = self._loads.column[lane, : episode.sites]
+            # It judges each phase apart, so it may object where the worst phase is no worse.
+            if excess_pu[lane] > 0 or not curtailer.allows(row, ev_kw[lane, column]):
+                cut[lane] = curtailer, row, column
+        lanes = np.array(list(cut), np.int64)
+        queues = queue(self._lanes, lanes)
+        first, _, site, asked_kw, floor_kw, minimum_kw = queues
+        granted_kw, trying = np.empty(len(site)), []
+        for lane, own in zip(cut, starmap(slice, pairwise(first.tolist())), strict=True):
+            curtailer, row, column = cut[lane]
+            requests = Requests(site[own], asked_kw[own], floor_kw[own], minimum_kw[own])
+            trying.append((lane, column, own, curtailer.attempts(row, requests)))
         state: Any = None
-        while trying := {
-            lane: attempts
-            for row, (lane, attempts) in enumerate(trying.items())
-            if attempts.send(state and (state, row))
-        }:
-            rows = np.array(list(trying))
-            state = self._grid.state(self._base[rows], self._sites, self._loads.ev_kw[rows])
-
-    def _attempts(self, lane: int, by_vehicles: bool) -> Generator[bool, Any, None]:
-        """The simulation's own curtailment of one lane. It yields True when it has loaded the
-        lane's grid with an attempt, and False when that holds the power granted."""
-        lanes, at, episode = self._lanes, self._lanes.position[lane], self._playing[lane]
-        if lane not in self._grantings:
-            self._grantings[lane] = _granting_in(episode, lanes, lane)
-        granting, sites = self._grantings[lane], len(episode.world.fleet.sites.bus)
-        granting._sessions._vehicles = int(at["vehicles"])
-        granting._sessions._touching = touching = int(at["touching"])
-        step, ev_kw, column = (
-            int(at["step"]),
-            self._loads.ev_kw[lane],
-            self._loads.column[lane, :sites],
-        )
-        curtailer, row = episode.feeder.curtailer(step)
-        # It judges each phase apart, so it may object where the worst phase is no worse.
-        if by_vehicles or not curtailer.allows(row, lanes.site_kw[lane, :sites]):
-            rows, requests = granting.requests(step, lanes.asked_kw[lane, :touching])
-            attempts, flow = curtailer.attempts(row, requests), None
-            try:
-                while True:
-                    ev_kw[column] = attempts.send(flow)  # type: ignore[arg-type]
-                    flow = yield True
-            except StopIteration as done:
-                lanes.granted_kw[lane, rows] = done.value
-                ev_kw[column] = np.bincount(requests.site, done.value, sites)
-        yield False
+        while trying:
+            tried, trying = trying, []
+            for row, each in enumerate(tried):
+                lane, column, own, attempts = each
+                try:
+                    ev_kw[lane][column] = attempts.send(state and (state, row))
+                    trying.append(each)
+                except StopIteration as done:
+                    granted_kw[own] = done.value
+            if len(rows := np.array([each[0] for each in trying])):
+                state = self._grid.state(self._base[rows], self._sites, ev_kw[rows])
+        grant(self._lanes, lanes, queues, granted_kw, self._loads)
 
     def _make_room(self, arrays: Lanes) -> None:
         """Grow the lanes to hold an episode, and the power flow to have its sites."""
@@ -138,7 +122,7 @@ class Batch:
         codes = np.union1d(self._codes, arrays.site_code)
         if same and len(codes) == len(self._codes):
             return
-        self._lanes, self._codes, self._grantings = Lanes(*grown), codes, {}
+        self._lanes, self._codes = Lanes(*grown), codes
         self._sites = Sites(*np.divmod(codes, _PHASE_CODES))
         p_kw, q_kvar = np.zeros((2, count, *arrays.base_kw.shape[1:]))
         clock_s = np.zeros(count, arrays.clock_s.dtype)
@@ -160,22 +144,29 @@ class Batch:
                 market = np.vstack([market, market_rows(episode.view, first + len(market))])
             self._markets[key.day] = market
         surroundings = np.hstack([self._markets[key.day], grid_rows(span)])
+        costing, deadlines = episode.costing, observer.trips.deadlines
         load_kva = span.demand.load_kva
         counts = first, first, end, len(sessions), len(sessions.touching)
         arrays = Lanes(
-            np.array((*counts, world.clock.step_h, observer.installed_kw, 0), POSITION),
-            *sessions._arrays[:-1],
-            *sessions._active,
+            np.array((*counts, world.clock.step_h, observer.installed_kw), POSITION),
+            *sessions.arrays[:-1],
+            *sessions.active,
             asked_kw=np.zeros(count),
             granted_kw=np.zeros(count),
             site_kw=np.zeros(len(sites.bus)),
-            first_arrival=sessions.first_step(sessions.made["plug_in_h"]).searchsorted(
-                np.arange(end + 1)
-            ),
+            peak_kw=np.zeros(sessions.meter_kw.shape[1]),
+            plug_in_h=deadlines.plug_in_h,
+            stay_h=deadlines.stay_h,
+            required_kwh=deadlines.required_kwh,
+            risk=deadlines.risk,
+            deadline_h=deadlines.deadline_h,
+            vehicles=world.fleet.vehicles,
+            first_arrival=sessions.first_booked,
             beliefs=observer.beliefs,
-            rates=episode.costing.rates,
-            terms=_terms(episode.costing),
-            battery_price=episode.costing.wear.price_per_kwh.astype(float),
+            rates=costing.rates,
+            peak_rates=costing.tariff.peak_rates,
+            calendar_pace=costing.wear.calendar_pace,
+            battery_price=costing.wear.price_per_kwh.astype(float),
             site_code=_PHASE_CODES * sites.bus + sites.phase,
             surroundings=surroundings,
             base_kw=span.demand.phase_kw,
@@ -186,16 +177,6 @@ class Batch:
         return _Start(episode, arrays, observation)
 
 
-def _terms(costing: Costing) -> np.ndarray:
-    terms, step = np.zeros(len(costing.rates), TERMS), 0
-    terms["calendar_pace"] = costing.wear._calendar_pace
-    while step < len(terms):
-        period = costing.tariff.period(step)
-        terms["peak_price"][period], terms["new_period"][step] = costing.tariff.peak_price(step), 1
-        step = period.stop
-    return terms
-
-
 def _fitting(many: np.ndarray, one: np.ndarray) -> np.ndarray:
     """The lanes' array, or a longer copy with some to spare if an episode's doesn't fit."""
     if not one.ndim or len(one) <= many.shape[1]:
@@ -203,15 +184,3 @@ def _fitting(many: np.ndarray, one: np.ndarray) -> np.ndarray:
     longer = np.zeros((len(many), len(one) + len(one) // 16, *one.shape[1:]), one.dtype)
     longer[:, : many.shape[1]] = many
     return longer
-
-
-def _granting_in(episode: Episode, lanes: Lanes, lane: int) -> Granting:
-    """An episode's curtailment, looking at a lane's arrays in place of its own."""
-    granting, sessions = copy.copy(episode.granting), copy.copy(episode.sessions)
-    sessions.records, sessions.batteries = lanes.sessions[lane], lanes.batteries[lane]
-    sessions._active = Active(lanes.session[lane], lanes.vehicle[lane], lanes.charger_kw[lane])
-    trips, world = copy.copy(granting._trips), episode.world
-    trips._sessions, trips._deadline_h = sessions, np.full(len(sessions.records), np.nan)
-    trips.risk = AcceptedRisk(world.charging.service_level, len(world.fleet), lanes.ledger[lane])
-    granting._sessions, granting._trips = sessions, trips
-    return granting

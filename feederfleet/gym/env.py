@@ -33,6 +33,8 @@ class ChargingEnv(gymnasium.Env):
     - `pool`: how many episodes a reset without a seed chooses from
     - `batch`: False steps a `Simulation`, which is slower but open to reading
     - `progress`: as in `run`
+
+    Nothing is rendered, so `render_mode` must be None.
     """
 
     def __init__(
@@ -54,6 +56,7 @@ class ChargingEnv(gymnasium.Env):
         return observations[0], info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        """Returns the observation, the reward, False, whether the episode has ended, and `info`."""
         task, running = self.task, self.task.engine.running
         if not running[0]:
             raise NoEpisodeError("The episode has ended, or not yet begun; call reset().")
@@ -142,6 +145,7 @@ class ChargingVectorEnv(VectorEnv):
     def step(
         self, actions: Any
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """As `ChargingEnv.step`, with an entry for each episode."""
         self._latest()
         task, stepped = self.task, self.task.engine.running.copy()
         observations, figures = task.step(checked(actions, (self.num_envs, task.vehicles or 1)))

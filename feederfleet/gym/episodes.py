@@ -38,15 +38,12 @@ class Episode(Simulation):
     def __init__(self, world: World, steered_warm_up: bool) -> None:
         super().__init__(world)
         self.world, self.sessions, self.costing = world, self._sessions, self._costing
-        self.feeder, self.granting, curtailed = (
-            self._feeder,
-            self._granting,
-            self._granting.curtailed,
-        )
-        self.granting.curtailed = curtailed and steered_warm_up
+        self.feeder, self.sites = self._feeder, len(world.fleet.sites.bus)
+        curtailed = self._granting.curtailed
+        self._granting.curtailed = curtailed and steered_warm_up
         for _ in range(world.clock.recorded.start):
             self.apply(self.strategy.decide(self.observe()))
-        self.granting.curtailed = curtailed
+        self._granting.curtailed = curtailed
         self.view = self.observe()
 
 

@@ -36,8 +36,9 @@ class Reward:
     """Minus the step's cost and penalties, in the currency of the prices."""
 
     per_shortfall_kwh: float = 1.0
+    """For each kWh that a vehicle leaves short of its minimum charge."""
     per_violation: float = 5.0
-    """For a step in which vehicles cause or worsen one."""
+    """For a step in which vehicles cause or worsen a violation of the grid's limits."""
 
     def __call__(self, info: Mapping[str, Any]) -> Any:
         return -(

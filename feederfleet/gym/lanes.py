@@ -5,8 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from feederfleet.agents.market.costs import ledger_costs
+from feederfleet.agents.market.tariff import bill_peaks
+from feederfleet.agents.strategies.deadlines import Deadlines
+from feederfleet.agents.strategies.urgency import by_urgency
 from feederfleet.agents.vehicles.physics import admit, deliver, keep_settings, request
 from feederfleet.agents.vehicles.records import Active, Records
+from feederfleet.agents.vehicles.wear import lost_capacity_kwh
 from feederfleet.common.compiled import compiled
 from feederfleet.gym.actions import set_chargers
 from feederfleet.gym.figures import in_order
@@ -15,11 +19,9 @@ from feederfleet.gym.observation import SURROUNDINGS, observe_vehicles
 POSITION = np.dtype(
     [
         *((name, "i8") for name in ("step", "first", "end", "vehicles", "touching")),
-        *((name, "f8") for name in ("step_h", "installed_kw", "peak_kw")),
+        *((name, "f8") for name in ("step_h", "installed_kw")),
     ]
 )
-# What the costs that follow from no ledger need in one step.
-TERMS = np.dtype([("peak_price", "f8"), ("new_period", "i8"), ("calendar_pace", "f8")])
 
 
 class Lanes(NamedTuple):
@@ -42,11 +44,20 @@ class Lanes(NamedTuple):
     asked_kw: np.ndarray
     granted_kw: np.ndarray
     site_kw: np.ndarray
+    peak_kw: np.ndarray  # (meters,) in the billing period so far
+    # As in `Deadlines`
+    plug_in_h: np.ndarray
+    stay_h: np.ndarray
+    required_kwh: np.ndarray
+    risk: np.ndarray
+    deadline_h: np.ndarray
     # What no action changes
+    vehicles: np.ndarray
     first_arrival: np.ndarray  # (steps + 1,) into the sessions, which are in order of arrival
     beliefs: np.ndarray
     rates: np.ndarray  # (steps,)
-    terms: np.ndarray  # (steps,)
+    peak_rates: np.ndarray  # (steps,)
+    calendar_pace: np.ndarray  # (steps,)
     battery_price: np.ndarray  # (groups,)
     site_code: np.ndarray  # (sites,) of its bus and phase
     surroundings: np.ndarray  # (recorded steps, SURROUNDINGS)
@@ -65,6 +76,17 @@ class Loads(NamedTuple):
     clock_s: np.ndarray
     ev_kw: np.ndarray
     column: np.ndarray  # (lanes, sites)
+
+
+class Queues(NamedTuple):
+    """The `Requests` of some lanes, one lane's after another's."""
+
+    first: np.ndarray  # (lanes + 1,) into the rest
+    row: np.ndarray  # in the lane's `asked_kw`
+    site: np.ndarray
+    asked_kw: np.ndarray
+    floor_kw: np.ndarray
+    minimum_kw: np.ndarray
 
 
 @compiled(inline=True)
@@ -114,6 +136,45 @@ def ask(lanes: Lanes, actions: np.ndarray, whole_fleet: bool, loads: Loads) -> N
 
 
 @compiled
+def queue(lanes: Lanes, some: np.ndarray) -> Queues:
+    """What these lanes ask for, in the order in which curtailment grants it."""
+    most = sum([lanes.position[lane]["touching"] for lane in some])
+    first, places = np.zeros(len(some) + 1, np.int64), np.empty((2, most), np.int64)
+    kw = np.empty((3, most))
+    for n, lane in enumerate(some):
+        at, (records, active) = lanes.position[lane], _arrays(lanes, lane)
+        deadlines = Deadlines(
+            lanes.plug_in_h[lane],
+            lanes.stay_h[lane],
+            lanes.required_kwh[lane],
+            lanes.risk[lane],
+            lanes.deadline_h[lane],
+            len(records.batteries),
+        )
+        asked_kw = lanes.asked_kw[lane, : at["touching"]]
+        row, site, asked_kw, floor_kw, minimum_kw = by_urgency(
+            records, active.session, at["step"], asked_kw, deadlines, lanes.vehicles[lane]
+        )
+        first[n + 1] = first[n] + len(row)
+        for i, to in enumerate(range(first[n], first[n + 1])):
+            places[0, to], places[1, to] = row[i], site[i]
+            kw[0, to], kw[1, to], kw[2, to] = asked_kw[i], floor_kw[i], minimum_kw[i]
+    return Queues(first, places[0], places[1], kw[0], kw[1], kw[2])
+
+
+@compiled
+def grant(
+    lanes: Lanes, some: np.ndarray, queues: Queues, granted_kw: np.ndarray, loads: Loads
+) -> None:
+    """Give these lanes what curtailment leaves of their requests, and load the grid with that."""
+    for n, lane in enumerate(some):
+        loads.ev_kw[lane] = 0.0
+        for i in range(queues.first[n], queues.first[n + 1]):
+            lanes.granted_kw[lane, queues.row[i]] = granted_kw[i]
+            loads.ev_kw[lane, loads.column[lane, queues.site[i]]] += granted_kw[i]
+
+
+@compiled
 def settle(
     lanes: Lanes,
     verdict: tuple[np.ndarray, np.ndarray],
@@ -131,15 +192,12 @@ def settle(
         granted_kw, site_kw = lanes.granted_kw[lane], lanes.site_kw[lane]
         count, _ = deliver(records, active, at["vehicles"], step, asked_kw, granted_kw, site_kw)
 
-        totals, terms, ev_kw = records.ledger[step], lanes.terms[lane, step], site_kw.sum()
+        totals, peak_kw, ev_kw = records.ledger[step], lanes.peak_kw[lane], site_kw.sum()
         spot, tariff, uncharged, unbought = ledger_costs(totals, lanes.rates[lane, step])
-        if terms["peak_price"] > 0 and ev_kw > at["peak_kw"]:
-            tariff += (ev_kw - at["peak_kw"]) * terms["peak_price"]
-            at["peak_kw"] = ev_kw
-        wear = 0.0
+        tariff += bill_peaks(peak_kw, records.meter_kw[step], lanes.peak_rates[lane, step])
+        wear, pace = 0.0, lanes.calendar_pace[lane, step]
         for group, price in enumerate(lanes.battery_price[lane]):
-            aged = records.wear[step, group]
-            wear += price * (aged["cycle_kwh"] + aged["stress_kwh"] * terms["calendar_pace"])
+            wear += price * lost_capacity_kwh(records.wear[step, group], pace)
         costs = spot, tariff, wear, uncharged, unbought
         values = in_order(costs, totals["shortfall_kwh"], ev_kw, violated[lane], excess_pu[lane])
         for figure, value in enumerate(values):
@@ -149,7 +207,6 @@ def settle(
         at["vehicles"] = at["touching"] = count
         running[lane] = step < at["end"]
         if running[lane]:
-            at["peak_kw"] *= not lanes.terms[lane, step]["new_period"]
             first, end = lanes.first_arrival[lane, step], lanes.first_arrival[lane, step + 1]
             if end > first:
                 at["vehicles"] = admit(records, active, count, np.arange(first, end), step)
@@ -159,4 +216,4 @@ def settle(
             out[column] = lanes.surroundings[lane, row, column]
         known = records.sessions, records.batteries, lanes.beliefs[lane]
         present, now_h = active.session[: at["vehicles"]], step * at["step_h"]
-        observe_vehicles(known, present, now_h, at["installed_kw"], at["peak_kw"], out)
+        observe_vehicles(known, present, now_h, at["installed_kw"], peak_kw.sum(), out)

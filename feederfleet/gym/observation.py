@@ -1,12 +1,15 @@
 """What an agent sees. Environments and a policy that runs as a strategy share all of it."""
 
+from typing import cast
+
 import numpy as np
 
-from feederfleet.agents.strategies.view import View
+from feederfleet.agents.strategies.view import View, sources_of
 from feederfleet.agents.vehicles.fleet import MANAGED
 from feederfleet.agents.vehicles.physics import NEGLIGIBLE_KWH
 from feederfleet.common.compiled import compiled
 from feederfleet.gym.surroundings import GRID, MARKET, grid_rows, market_rows
+from feederfleet.sim.feeder import Feeder
 
 FLEET = ("plugged_in", "can_draw", "due", "room", "needed", "room_leaving", "mean_soc", "peak")
 SHARED = (*MARKET, *GRID, *FLEET)
@@ -27,13 +30,15 @@ class Observer:
     """Observes one run through its view."""
 
     def __init__(self, view: View) -> None:
-        self.view, self.sessions = view, view._sessions
+        sources = sources_of(view)
+        self.view, self.sessions, self.trips = view, sources.sessions, sources.trips
+        self._feeder = cast(Feeder, sources.grid)
         self.beliefs = np.full(len(self.sessions.records), np.nan, BELIEF)
         self.installed_kw = float(view.fleet["charger_kw"].sum())
         self._market = self._grid = 0, np.empty((0, 0))
 
     def believe(self, sessions: np.ndarray) -> None:
-        trips, ready_h = self.view._trips, self.sessions.records["ready_h"][sessions].clip(0)
+        trips, ready_h = self.trips, self.sessions.records["ready_h"][sessions].clip(0)
         self.beliefs["required_kwh"][sessions] = trips.required_kwh(sessions)
         for name, chance in (("early_h", _EARLY_CHANCE), ("likely_h", 0.5)):
             self.beliefs[name][sessions] = trips.departure_h(sessions, chance, ready_h)
@@ -44,7 +49,7 @@ class Observer:
         if step >= self._market[0] + len(self._market[1]):
             self._market = step, market_rows(view, step)
         if step >= self._grid[0] + len(self._grid[1]):
-            span = view._grid.span  # type: ignore[attr-defined]
+            span = self._feeder.span
             self._grid = span.steps.start, grid_rows(span)
         out[: len(MARKET)] = self._market[1][step - self._market[0]]
         out[len(MARKET) : SURROUNDINGS] = self._grid[1][step - self._grid[0]]

@@ -42,7 +42,7 @@ class PolicyStrategy:
 
 def as_strategy(policy: Any, env: Any, name: str = "policy") -> PolicyStrategy:
     """A strategy that observes, acts and is curtailed as in `env`. `policy` is a Stable-Baselines3
-    model, or a function from an observation to an action."""
+    model, or a function from an observation to an action. `name` labels it in results."""
     if not callable(policy) and not hasattr(policy, "predict"):
         raise InputError("policy: give a model with predict(), or a function of the observation.")
     task = getattr(getattr(env, "unwrapped", env), "task", None)

@@ -1,10 +1,8 @@
 """The part of an observation that no action changes: time, prices and the base load."""
 
-import copy
-
 import numpy as np
 
-from feederfleet.agents.strategies.view import View
+from feederfleet.agents.strategies.view import View, at_step, sources_of
 from feederfleet.sim.feeder import Span
 
 _AHEAD_H = (0, 1, 2, 3, 4, 6, 8, 10, 12, 16, 20)
@@ -26,10 +24,11 @@ GRID = ("base_loading", "base_drop_margin", "base_rise_margin")
 
 def market_rows(view: View, step: int) -> np.ndarray:
     """MARKET for the steps from this one until midnight, or until more prices are published."""
-    clock, view = view._clock, copy.copy(view)
-    view._step, known = step, view._prices.published(step)
+    sources, view = sources_of(view), at_step(view, step)
+    clock, published = sources.clock, sources.prices.published
+    known = published(step)
     end = clock.day_starts[clock.day_starts.searchsorted(step, side="right")]
-    end = next((s for s in range(step, end) if view._prices.published(s) != known), end)
+    end = next((s for s in range(step, end) if published(s) != known), end)
     path = view.forecast_step_prices(48)[0] + view.forecast_step_surcharges(48)[0]
     per_hour = 60 // clock.step_minutes
     ahead = path.take(np.arange(end - step)[:, None] + np.arange(24 * per_hour), mode="clip")

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from feederfleet.agents.strategies.departures import AcceptedRisk, Departures
+from feederfleet.agents.strategies.deadlines import AcceptedRisk
+from feederfleet.agents.strategies.departures import Departures
 from feederfleet.agents.vehicles.records import LEDGER
 from feederfleet.forecasting.trips.stays import LEVELS
 
@@ -20,7 +21,7 @@ def test_the_accepted_risk_finds_the_service_level_whatever_the_forecasts_bias(m
     rng, ledger = np.random.default_rng(0), np.zeros(2000, LEDGER)
     risk, ledger["steered_servable"] = AcceptedRisk(0.97, 200, ledger), 20
     for step in range(len(ledger)):
-        chance = risk.at(np.array([step]))[0] * misses_per_risk
+        chance = risk.at(step) * misses_per_risk
         ledger["steered_missed"][step] = rng.binomial(20, chance)
     assert ledger["steered_missed"].mean() / 20 == approx(0.03, abs=0.002)
 

@@ -8,6 +8,7 @@ import numpy as np
 import simpy
 
 from feederfleet.agents.vehicles.itineraries import Visit
+from feederfleet.agents.vehicles.physics import NEGLIGIBLE_KWH
 from feederfleet.agents.vehicles.vehicle import INSTANT_H, Process, Vehicle
 
 
@@ -37,6 +38,15 @@ class Driver(Vehicle):
     def charge_kwh(self) -> float:
         """What is left in the battery, or below zero what it has lacked."""
         return float(self.battery["stored_kwh"]) - self.driven_kwh
+
+    @property
+    def is_short(self) -> bool:
+        return bool(self.charge_kwh < self.battery["minimum_kwh"] - NEGLIGIBLE_KWH)
+
+    @property
+    def room_kwh(self) -> float:
+        """The energy from the grid that would fill the battery."""
+        return (self.battery_kwh - max(self.charge_kwh, 0.0)) / float(self.battery["efficiency"])
 
     def drive(self, visit: Visit) -> Process:
         """Energy is used evenly over the absence. A driver with a charger of their own stops only

@@ -12,7 +12,7 @@ from feederfleet.agents.vehicles.stations.visitors import VisitorModel, is_weeke
 from feederfleet.grid.flow.solution import Sites
 
 NONE = -1
-COMMUTE_H = 0.5
+_COMMUTE_H = 0.5
 # An absence is a day at work if it begins between these clock times on a weekday, and is so long.
 _SETTING_OFF_H, _WORKING_ABSENCE_H = (4, 12), (4, 16)
 _ROLES = {"hub": "public", "swap": "public", "workplace": "workplace", "depot": "depot"}
@@ -82,8 +82,8 @@ class Layout:
         work = replace(
             work,
             number=work.number + stays,
-            arrive_h=left_h[rows - 1] + COMMUTE_H,
-            leave_h=work.arrive_h - COMMUTE_H,
+            arrive_h=left_h[rows - 1] + _COMMUTE_H,
+            leave_h=work.arrive_h - _COMMUTE_H,
             habit=work.habit | (driving.fleet.vehicles["home_charger"][work.vehicle] == 0),
         )
         names = (each.name for each in fields(Visits))

@@ -37,7 +37,7 @@ class Stations:
         self.all: list[Station] = []
         self.hubs: dict[int, Hub] = {}
         self.swaps: dict[int, SwapStation] = {}
-        self._car_parks: dict[int, CarPark] = {}
+        self.car_parks: dict[int, CarPark] = {}
         self.opening_kwh: dict[int, np.ndarray] = {}
         """The charge of each hub's stops at the end of the warm-up."""
 
@@ -63,7 +63,7 @@ class Stations:
                 there = layout.at_station(fleet.vehicles[users], number)
                 blank = blank_sessions(there, delay_every_start, users, meter)
                 chargers = dict(zip(users.tolist(), blank, strict=True))
-                station = self._car_parks[number] = CarPark(settings, most, env, sessions, chargers)
+                station = self.car_parks[number] = CarPark(settings, most, env, sessions, chargers)
             elif settings.kind == "hub":
                 stops = hub_visitors(settings, visitors, names[settings.name], inputs.group)
                 station = self.hubs[number] = Hub(
@@ -104,7 +104,7 @@ class Stations:
         return Dependants(users, self._visits, self._driving)
 
     def before_movements(self, step: int) -> None:
-        for car_park in self._car_parks.values():
+        for car_park in self.car_parks.values():
             car_park.give_way(step)
         if step == self._first:
             self.opening_kwh = {n: hub.stops["stored_kwh"].copy() for n, hub in self.hubs.items()}
@@ -114,8 +114,8 @@ class Stations:
             swap.run(step)
 
     def _itinerary(self, vehicle: int, home: Place) -> Iterator[Visit]:
-        base = self._car_parks.get(self.layout.depot[vehicle], home)
-        work = self._car_parks.get(self.layout.workplace[vehicle])
+        base = self.car_parks.get(self.layout.depot[vehicle], home)
+        work = self.car_parks.get(self.layout.workplace[vehicle])
         for visit in self._visits.itinerary(vehicle, base):
             yield visit if visit.number < self._stays else visit._replace(place=work)
 

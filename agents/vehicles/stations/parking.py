@@ -44,16 +44,19 @@ class CarPark(Station):
         self._plugs = _Plugs(env, settings.plug_count)
         self._sessions, self._chargers = sessions, chargers
         self._plugged: dict[int, Driver] = {}  # by session
+        self.waiting: dict[int, Driver] = {}
+        """By the number of their visit."""
 
     def serve(self, driver: Driver, visit: Visit) -> Process:
         if not driver.wants_to_charge(visit):
             return
         sessions, index = self._sessions, self._enter(driver.number, driver.group, driver.now_h)
         stop = self._stops[index]
-        with self._plugs.request(_BELOW_MINIMUM if _is_short(driver) else _TOPPING_UP) as plug:
+        with self._plugs.request(_BELOW_MINIMUM if driver.is_short else _TOPPING_UP) as plug:
             if not plug.triggered:
-                patience_h = self.settings.patience_h
+                self.waiting[visit.number], patience_h = driver, self.settings.patience_h
                 yield from driver.queue(plug, min(visit.leave_h, driver.now_h + patience_h))
+                del self.waiting[visit.number]
             if plug.triggered and (driver.now_h < visit.leave_h or driver.now_h == visit.arrive_h):
                 session = sessions.plug_in(self._chargers[driver.number], driver.arriving(visit))
                 stop["start_h"], stop["session"] = driver.now_h, session
@@ -62,7 +65,7 @@ class CarPark(Station):
                 sessions.unplug(session, driver.now_h)
                 del self._plugged[session]
             else:
-                stop["short"] = _is_short(driver)
+                stop["short"] = driver.is_short
         stop["end_h"] = driver.now_h
 
     def give_way(self, step: int) -> None:
@@ -82,7 +85,3 @@ class CarPark(Station):
         for session in plugged[fullest[: max(full, short)]].tolist():
             sessions.unplug(session, step * sessions.step_h, step)
             self._plugged[session].send_away(session, step * sessions.step_h)
-
-
-def _is_short(driver: Driver) -> bool:
-    return bool(driver.charge_kwh < driver.battery["minimum_kwh"] - NEGLIGIBLE_KWH)
