@@ -34,7 +34,8 @@ class CheapestHours:
             return (due_kwh / hours).clip(minimum_kw, rate_kw) * (due_kwh > 1e-9)
 
         needed_kw = due_kw(view.needed_kwh, view.deadline_h)
-        return np.maximum(needed_kw, due_kw(view.room_kwh, view.departure_h(NOT_FULL_RISK)))
+        power_kw = np.maximum(needed_kw, due_kw(view.room_kwh, view.departure_h(NOT_FULL_RISK)))
+        return np.where(view.plug_needed, charger_kw, power_kw)
 
 
 def _spreading_price(view: View, price: np.ndarray) -> float:

@@ -90,6 +90,8 @@ class Dispatch:
         )
         step_end_h = view.now_h + view.step_h
         power_kw, urgent = _planned_kw(present, self._targets, slot, step_end_h)
+        if not problem.extensions:
+            power_kw = np.where(view.plug_needed, present.charger_kw, power_kw)
         if not (problem.extensions or problem.peak_price):
             spare = self._set_aside_kwh(view, slot)
             _hand_out(present, self._targets.arrived, *spare, step_end_h, power_kw)

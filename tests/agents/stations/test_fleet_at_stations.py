@@ -60,6 +60,17 @@ def test_a_depot_shares_its_plugs_and_its_connection(play, strategy):
     assert 22 < outcome.ev_kw.max() <= 50 + 1e-9
 
 
+@pytest.mark.parametrize("strategy", ["cheapest-hours", "aggregator"])
+def test_putting_charging_off_keeps_nobody_from_a_plug_too_long(play, strategy):
+    depot, fleet = {"kind": "depot", "plugs": 5}, {"fleet__vehicles": 40, "fleet__min_soc": 0.9}
+    at_once, steered = (
+        play(depot, charging__strategy=each, days=3, step_minutes=30, **fleet).summary
+        for each in ("uncontrolled", strategy)
+    )
+    assert steered["service_level"] >= 0.99
+    assert steered["schedule_cost"] < 0.95 * at_once["schedule_cost"]
+
+
 def test_a_depot_with_too_few_plugs_fails_its_drivers(play):
     outcome = play({"kind": "depot", "plugs": 1, "charger_kw": 3}, fleet__vehicles=40)
     assert outcome.failed
@@ -153,8 +164,9 @@ def test_energy_balances_over_homes_and_stations(play, seed):
     assert outcome.ev_kw.sum() * step_h == pytest.approx(net_kwh)
     assert outcome.market_table()["used_kwh"].sum() == pytest.approx(net_kwh)
     ledger = outcome.charging.ledger[outcome.world.clock.recorded]
-    for name in ("stored_change_kwh", "uncharged_kwh"):
-        assert ledger[name].sum() == pytest.approx(s[name])
+    unbought_kwh = s["charged_elsewhere_kwh"] + s["fuelled_kwh"] - s["stored_change_kwh"]
+    assert ledger["unbought_kwh"].sum() == pytest.approx(unbought_kwh / 0.9)
+    assert ledger["uncharged_kwh"].sum() == pytest.approx(s["uncharged_kwh"])
     by_station = (
         (sessions["charged_kwh"] - sessions["exported_kwh"])
         .groupby(sessions["station"], observed=False)
