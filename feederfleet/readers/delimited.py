@@ -29,7 +29,9 @@ def split_text(name: str, head: str, content: bytes, encoding: str, source: Sour
             head = head.replace(f'{mark} "', f'{mark}"')
             content = content.decode(encoding).replace(f'{mark} "', f'{mark}"').encode(encoding)
     lines = list(islice(io.StringIO(head, newline=""), 200))
-    separator = max(SEPARATORS, key=lambda mark: _merit(_rows(lines, mark)))
+    # With the wrong separator a line is one cell, and a long one is more than csv takes.
+    starts = [line[:2000] for line in lines]
+    separator = max(SEPARATORS, key=lambda mark: _merit(_rows(starts, mark)))
     headers, first, titles = find_header(_rows(lines, separator))
     if len(headers) < 2:
         raise InputError(

@@ -46,7 +46,7 @@ class Name:
         """2 for a usual name, 1 for a header that contains one, else 0."""
         if self.never and has(header, self.never):
             return 0
-        if _exact(self.exact).fullmatch(_bare(header)):
+        if re.fullmatch(self.exact.replace(" ", ""), _bare(header)):
             return 2
         return int(bool(self.loose) and has(header, self.loose))
 
@@ -60,11 +60,6 @@ def has(header: str, pattern: str) -> bool:
 def _bare(header: str) -> str:
     """Without its unit, its brackets and its spaces."""
     return _UNIT_WORDS.sub("", words(re.sub(r"[(\[（].*?[)\]）]", "", header))).replace(" ", "")
-
-
-@cache
-def _exact(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern.replace(" ", ""))
 
 
 @cache

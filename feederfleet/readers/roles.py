@@ -123,7 +123,7 @@ def sole_values(table: Table) -> list[str]:
 
 
 def counts_rows(table: Table, header: str) -> bool:
-    return len(table.headers) > 2 and bool(
+    return table.cells.shape[1] > 2 and bool(
         re.fullmatch(r"column 1|unnamed 0|index|id|row|no|序号|", words(header))
     )
 

@@ -122,8 +122,7 @@ def step_columns(table: Table) -> list[str]:
     steps = [header for header in steps if not header.startswith("column ")]
     if len(steps) < 23:
         return []
-    others = [header for header in table.headers if header not in steps]
-    kinds = {content(table, header) for header in others}
+    kinds = {content(table, header) for header in table.cells.columns.drop(steps)}
     return steps if "day" in kinds and not kinds & {"stamp", "clock"} else []
 
 

@@ -97,6 +97,11 @@ def test_an_open_quotation_mark_swallows_no_rows(refusal):
     assert "quotation mark in line 6" in refusal("load", lines)
 
 
+def test_a_line_may_be_longer_than_a_cell_may(read_text):
+    filler = "".join(f",{letter * 50_000}" for letter in "xyz")
+    assert_is_the_load(read_text("load", [LINES[0] + ",a,b,c", LINES[1] + filler, *LINES[2:]]))
+
+
 def test_the_encoding_can_be_set(read_text):
     lines = ["время,нагрузка", *LINES[1:]]
     columns = {"load": "нагрузка"}
