@@ -1,16 +1,17 @@
 """Settings of the market, of what the aggregator knows of it, and of the network's tariff."""
 
 from datetime import time
+from itertools import combinations
 from typing import Annotated, Literal, Self
 from unicodedata import category
 
-import numpy as np
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from feederfleet.common.settings import STRICT, ClockTime
 from feederfleet.readers.settings import Zone
 
 _LONGEST_CURRENCY = 20
+_DAY_MINUTES = 24 * 60
 
 
 class MarketSettings(BaseModel):
@@ -88,13 +89,13 @@ class BandSettings(BaseModel):
     months: tuple[Annotated[int, Field(ge=1, le=12)], ...] | None = Field(None, min_length=1)
     """The months in which it applies, from 1 to 12. Unset: all."""
 
-    def covers(self) -> np.ndarray:
-        """By month, day of the week and minute of the day."""
+    def covers(self) -> tuple[set[int], set[int], set[int]]:
+        """Its months, days of the week and minutes of the day, each counted from 0."""
         start, end = (60 * moment.hour + moment.minute for moment in (self.start, self.end))
-        minutes = (np.arange(24 * 60) - start) % (24 * 60) <= (end - start - 1) % (24 * 60)
-        days = ((np.arange(7) >= 5) == (self.days == "weekends")) | (self.days is None)
-        months = np.isin(np.arange(1, 13), self.months or range(1, 13))
-        return months[:, None, None] & days[:, None] & minutes
+        minutes = range(start, end if end > start else end + _DAY_MINUTES)
+        days = {"weekdays": range(5), "weekends": range(5, 7), None: range(7)}[self.days]
+        months = {month - 1 for month in self.months or range(1, 13)}
+        return months, set(days), {minute % _DAY_MINUTES for minute in minutes}
 
 
 class TariffSettings(BaseModel):
@@ -111,16 +112,14 @@ class TariffSettings(BaseModel):
     bands: tuple[BandSettings, ...] = Field((), max_length=300)
     """Hours with a charge of their own, each a [[tariff.bands]] table."""
 
-    def peak_per_kwh(self, month_days: np.ndarray | int) -> np.ndarray | float:
+    def peak_per_kwh(self, month_days: float) -> float:
         """The peak charge on each kWh of a load that is constant all month."""
         return self.peak_per_kw / (24 * month_days)
 
     @model_validator(mode="after")
     def _check_bands(self) -> Self:
-        owner = np.zeros((12, 7, 24 * 60) if self.bands else 0, np.int16)
-        for number, band in enumerate(self.bands, 1):
-            covered = band.covers()
-            if other := owner[covered].max():
-                raise ValueError(f"bands {other} and {number} overlap; shorten one")
-            owner[covered] = number
+        covered = enumerate((band.covers() for band in self.bands), 1)
+        for (first, one), (second, other) in combinations(covered, 2):
+            if not any(map(set.isdisjoint, one, other)):
+                raise ValueError(f"bands {first} and {second} overlap; shorten one")
         return self

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from itertools import pairwise
+from statistics import fmean
 
 import numpy as np
 
@@ -29,18 +30,19 @@ class Tariff:
             return np.full(len(clock.times), settings.per_kwh)
         by_minute = np.full((12, 7, 24 * 60), settings.per_kwh, float)
         for band in settings.bands:
-            by_minute[band.covers()] = band.per_kwh
+            by_minute[np.ix_(*map(list, band.covers()))] = band.per_kwh
         by_step = by_minute.reshape(12, 7, -1, clock.step_minutes).mean(axis=3)
         step_of_day = np.round(clock.hour_of_day / clock.step_h).astype(int)
         return by_step[clock.times.month - 1, clock.times.dayofweek, step_of_day]
 
     def even_load_per_kwh(self) -> float:
         """What a load that is constant over the recorded days pays, for its energy and its peak."""
-        recorded = self._clock.recorded
-        month_days = self._clock.times[recorded].days_in_month.to_numpy()
-        return float(
-            np.mean(self.import_per_kwh[recorded] + self.settings.peak_per_kwh(month_days))
-        )
+        clock, settings = self._clock, self.settings
+        per_kwh = float(self.import_per_kwh[clock.recorded].mean())
+        if settings.peak_per_kw:
+            month_days = clock.times[clock.recorded].days_in_month
+            per_kwh += fmean(map(settings.peak_per_kwh, month_days))
+        return per_kwh
 
     def period(self, step: int) -> slice:
         number = int(self._period_starts.searchsorted(step, side="right")) - 1

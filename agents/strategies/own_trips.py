@@ -11,10 +11,10 @@ from feederfleet.agents.strategies.trip_forecasts import Outlook
 from feederfleet.agents.vehicles.itineraries import Driving
 from feederfleet.errors import InputError
 from feederfleet.forecasting.protocols import checked
+from feederfleet.forecasting.trips.log import wall_hours
 from feederfleet.forecasting.trips.stays import LEVELS, Drawn, Expected, Stays
 
 _COLUMNS = ("vehicle", "plug_in", "plug_out", "energy_kwh")
-_NS_PER_HOUR = 3.6e12
 
 
 class OwnOutlook:
@@ -110,5 +110,4 @@ class OwnOutlook:
 
 def _wall_h(times: pd.Series, timezone: str) -> np.ndarray:
     stamps = pd.DatetimeIndex(times)
-    local = stamps if stamps.tz is None else stamps.tz_convert(timezone).tz_localize(None)
-    return np.where(local.isna(), np.nan, local.as_unit("ns").asi8 / _NS_PER_HOUR)
+    return wall_hours(stamps if stamps.tz is None else stamps.tz_convert(timezone))

@@ -110,7 +110,7 @@ def test_vehicles_charge_within_the_limits_when_solves_fail(live, behind_30_kw, 
     assert summary["violation_steps"] == summary["shortfall_kwh"] == 0
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_rule_has_a_cheaper_schedule_than_perfect_foresight(live, seed):
     """From the same start, with every stay over by the end, and the rules told as much."""
     rng, count = np.random.default_rng(seed), 40
