@@ -1,11 +1,12 @@
 """Voltage limits and verdicts under EN 50160, ANSI C84.1 and GB/T 12325."""
 
 from dataclasses import dataclass, replace
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from feederfleet.grid.flow.solution import Flow
+if TYPE_CHECKING:  # Results and reports read the standards, and need no solver.
+    from feederfleet.grid.flow.solution import Flow
 from feederfleet.grid.limits.figures import Verdict
 from feederfleet.grid.networks.homes import LOW_VOLTAGE_KV
 from feederfleet.grid.settings import Criterion
@@ -88,7 +89,7 @@ class VoltageRecord:
         # Steps outside EN 50160's voltage and unbalance limits, by week and then by bus.
         self._outside: dict[tuple[str, int], np.ndarray] = {}
 
-    def add(self, flow: Flow) -> None:
+    def add(self, flow: "Flow") -> None:
         solved = slice(None) if flow.solved.all() else flow.solved
         low, high = flow.lowest_vm_pu[solved], flow.highest_vm_pu[solved]
         unbalance = flow.state.unbalance_percent[solved]
