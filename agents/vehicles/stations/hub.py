@@ -8,11 +8,11 @@ import simpy
 
 from feederfleet.agents.vehicles.sessions import Sessions
 from feederfleet.agents.vehicles.settings import GroupSettings
-from feederfleet.agents.vehicles.stations.booking import credit_charge
 from feederfleet.agents.vehicles.stations.drivers import Driver
 from feederfleet.agents.vehicles.stations.fast_charging import charge
 from feederfleet.agents.vehicles.stations.public import PublicStation
 from feederfleet.agents.vehicles.stations.settings import StationSettings
+from feederfleet.agents.vehicles.stations.stop_physics import credit_charge
 from feederfleet.agents.vehicles.stations.stops import visitor_stops
 from feederfleet.agents.vehicles.stations.visitors import Visitors
 from feederfleet.agents.vehicles.vehicle import Process

@@ -8,13 +8,13 @@ import simpy
 from feederfleet.agents.vehicles.itineraries import Driving, Place, Visit, Visits
 from feederfleet.agents.vehicles.places import blank_sessions
 from feederfleet.agents.vehicles.sessions import Sessions
-from feederfleet.agents.vehicles.stations.booking import set_charge
 from feederfleet.agents.vehicles.stations.dependants import Dependants
 from feederfleet.agents.vehicles.stations.drivers import Driver
 from feederfleet.agents.vehicles.stations.hub import Hub, hub_visitors
 from feederfleet.agents.vehicles.stations.layout import NONE, Layout
 from feederfleet.agents.vehicles.stations.parking import CarPark
 from feederfleet.agents.vehicles.stations.settings import LEAST_GAIN_SOC, StationSettings
+from feederfleet.agents.vehicles.stations.stop_physics import set_charge
 from feederfleet.agents.vehicles.stations.stops import Station, visitor_stops
 from feederfleet.agents.vehicles.stations.swap import SwapStation
 from feederfleet.common.streams import stream

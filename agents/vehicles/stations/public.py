@@ -8,9 +8,9 @@ import simpy
 
 from feederfleet.agents.vehicles.records import SESSION
 from feederfleet.agents.vehicles.sessions import Sessions
-from feederfleet.agents.vehicles.stations.booking import debit_trip
 from feederfleet.agents.vehicles.stations.drivers import Driver
 from feederfleet.agents.vehicles.stations.settings import StationSettings
+from feederfleet.agents.vehicles.stations.stop_physics import debit_trip
 from feederfleet.agents.vehicles.stations.stops import Station
 from feederfleet.agents.vehicles.vehicle import INSTANT_H, Process
 

@@ -38,7 +38,7 @@ class StationSettings(BaseModel):
     """The groups of the fleet that use it. Unset: all that can."""
 
     arrivals_per_day: float | None = Field(None, ge=0, le=1e6)
-    """Visitors to a hub or swap station, who are not of the fleet. Unset: those of `file`."""
+    """Visitors to a hub or swap station, from outside the fleet. Unset: those of `file`."""
     daily_shape: tuple[Weight, ...] | None = Field(None, min_length=1, max_length=1440)
     """Relative arrivals in equal parts of the day; [1] is even. Unset: most come by day."""
     session_kwh: float = Field(30, ge=0.01, le=2000)

@@ -8,9 +8,9 @@ import simpy
 from feederfleet.agents.vehicles.itineraries import Visit
 from feederfleet.agents.vehicles.physics import NEGLIGIBLE_KWH
 from feederfleet.agents.vehicles.sessions import Sessions
-from feederfleet.agents.vehicles.stations.booking import set_charge
 from feederfleet.agents.vehicles.stations.public import PublicStation
 from feederfleet.agents.vehicles.stations.settings import StationSettings
+from feederfleet.agents.vehicles.stations.stop_physics import set_charge
 from feederfleet.agents.vehicles.vehicle import INSTANT_H, Process
 
 
