@@ -4,7 +4,7 @@ import pandas as pd
 
 from feederfleet.api.results import ComparisonResult, SweepResult
 from feederfleet.common.wording import money_unit
-from feederfleet.studies.verdicts import standings, with_other_cost
+from feederfleet.studies.verdicts.comparison import standings, with_other_cost
 
 _COMPARED = {
     "violation_steps": ("Violated steps", ",.{}f"),

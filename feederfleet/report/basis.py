@@ -7,10 +7,11 @@ from typing import Any
 
 from feederfleet.common.wording import counted
 from feederfleet.grid.networks.network import refereed
-from feederfleet.report.quantities import Summary, percent
+from feederfleet.report.quantities import percent
 from feederfleet.scenarios.forecasts import StoredForecast
 from feederfleet.scenarios.scenario_file import path_keys
 from feederfleet.sim.result import StoredResult
+from feederfleet.studies.reinforce.years import KEYS as GROWTH_KEYS
 
 _VARIED = "varied: "
 _PERIOD_KEYS = ("start", "days", "step_minutes", "timezone")
@@ -24,7 +25,7 @@ def settings(result: StoredResult) -> dict[str, str]:
         return {}
     tree = tomllib.loads(path.read_text("utf-8"))
     values = dict(_flat(tree))
-    varied = _varied(result.summary)
+    varied = _varied(result)
     # This kind of path splits at both kinds of slash.
     for key in path_keys(tree):
         if key in values:
@@ -41,8 +42,9 @@ def settings(result: StoredResult) -> dict[str, str]:
     return values
 
 
-def _varied(summary: Summary) -> dict[str, list]:
+def _varied(result: StoredResult) -> dict[str, list]:
     """The settings whose value in scenario.toml a study replaced."""
+    summary = result.summary
     match summary["kind"]:
         case "sweep":
             return dict(summary["varied"])
@@ -55,6 +57,17 @@ def _varied(summary: Summary) -> dict[str, list]:
                 "charging.strategy": [answer["strategy"] for answer in summary["strategies"]],
                 "fleet.vehicles": [f"0 to {summary['top_vehicles']:,}"],
             }
+        case "reinforcement":
+            years = result.table("years")
+            ends = years.iloc[[0, -1]].drop_duplicates("year").to_dict("records")
+            grown = {
+                key: [" to ".join(f"{row[column]:.4g} in {row['year']}" for row in ends)]
+                for column, key in GROWTH_KEYS.items()
+                if column in years
+            }
+            if managed := summary["managed"]:
+                grown["charging.strategy"] = [summary["strategy"], managed["strategy"]]
+            return grown
     return {}
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from feederfleet.grid.networks.layout import LAYOUT_FILE
+from feederfleet.grid.networks.layout import LAYOUT_FILE, Link
 from feederfleet.report import maps, plot
 from feederfleet.report.content import Block, Chart, Column, Listing, Report, Section, Tile
-from feederfleet.report.diagram import Diagram, Link, read_diagram
+from feederfleet.report.diagram import Diagram, read_diagram
 from feederfleet.report.plot import Pen
 from feederfleet.report.quantities import (
     Quantity,

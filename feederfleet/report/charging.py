@@ -56,6 +56,9 @@ def bill(summary: Summary) -> Listing:
         "Net energy, in all": (net_kwh, summary["energy_cost"]),
     }
     caption = f"Use went beyond the bid by {summary['extra_kwh']:,.0f} kWh."
+    if not (summary["bid_kwh"] or summary["unused_kwh"]):
+        rows = {"Net energy, at the real-time price": (net_kwh, summary["energy_cost"])}
+        caption = "Nothing was bought a day ahead."
     if summary["exported_kwh"]:
         caption += (
             f" Vehicles drew {summary['ev_energy_kwh']:,.0f} kWh and exported "
@@ -67,8 +70,8 @@ def bill(summary: Summary) -> Listing:
 def cost_parts(summary: Summary) -> Listing:
     rows: dict[str, tuple[float | None, float | None]] = {
         "Net energy, at day-ahead prices": (None, summary["spot_cost"]),
-        "Network tariff": (None, summary["tariff_cost"]),
-        "Battery wear": (None, summary["wear_cost"]),
+        "Network tariff": (None, summary["tariff_cost"] or None),
+        "Battery wear": (None, summary["wear_cost"] or None),
         "Uncharged at departure, at its penalty": (
             summary["uncharged_kwh"],
             summary["uncharged_cost"],

@@ -24,7 +24,7 @@ from feederfleet.report.quantities import (
 from feederfleet.report.series import thinned, wall_clock
 from feederfleet.sim.tables import read_table, table_path
 from feederfleet.studies.results import StoredComparison
-from feederfleet.studies.verdicts import PASSES, YARDSTICK, standings, with_other_cost
+from feederfleet.studies.verdicts.comparison import PASSES, YARDSTICK, standings, with_other_cost
 
 _TABLED = (
     "violation_steps",

@@ -59,7 +59,18 @@ class Listing:
         return len(self.columns[0].cells)
 
 
-Block = Chart | Listing
+@dataclass(frozen=True)
+class Remarks:
+    kind: ClassVar = "remarks"
+
+    name: str
+    title: str
+    caption: str
+    sentences: Sequence[str]
+    half: bool = False
+
+
+Block = Chart | Listing | Remarks
 
 
 @dataclass(frozen=True)
@@ -76,6 +87,8 @@ class Report:
     sections: Sequence[Section]
     alarm: bool = False
     """Whether the answer is bad news."""
+    plain_answer: Sequence[str] = ()
+    """Leads in place of a verdict that only a specialist can read."""
 
     @property
     def blocks(self) -> list[Block]:

@@ -9,8 +9,6 @@ import pandas as pd
 
 from feederfleet.grid.networks.layout import Link, stored_layout
 
-__all__ = ["Diagram", "Link", "read_diagram"]
-
 
 @dataclass(frozen=True)
 class Diagram:

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from feederfleet.report import evidence, plot
-from feederfleet.report.content import Block, Chart, Listing, Report, Section, Tile
+from feederfleet.report import evidence, forecast_answer, plot, terms
+from feederfleet.report.content import Block, Chart, Listing, Remarks, Report, Section
 from feederfleet.report.plot import Pen
-from feederfleet.report.quantities import significant
 from feederfleet.report.series import thinning_note, wall_clock
 from feederfleet.scenarios.forecasts import StoredForecast
 
@@ -31,33 +30,17 @@ def compose(result: StoredForecast) -> Report:
         "Means over the seeds. MAE and RMSE are in the target's unit.",
         evidence.table_columns(result.mean_scores()),
     )
+    findings = Remarks("findings", "Findings", terms.SCORES, result.verdict)
     sections = [
         Section("Predictions", [*predicted, *scatters, *ranks]),
-        Section("Scores", [table, *evidence.score_tables(tables)]),
+        Section("Scores", [findings, table, *evidence.score_tables(tables)]),
         Section("The model", evidence.method(tables, summary["timezone"])),
     ]
     if peak := evidence.fleet_peak(tables, summary["timezone"]):
         sections.insert(0, Section("The fleet's peak", peak))
     title = "Trip forecast" if summary["of"] == "trips" else "Load forecast"
-    return Report(title, f"{summary['file']} · {model}", _tiles(tested, model), sections)
-
-
-def _tiles(tested: pd.DataFrame, model: str) -> list[Tile]:
-    tiles = []
-    for target, rows in tested.groupby("target", sort=False):
-        means = rows.groupby("model")[["mae", "rmse", "mape", "r2"]].mean()
-        unit = "" if target == "load" else _UNITS[str(target)]
-        shown = {"mape": ("MAPE", "%")} if target == "load" else {}
-        for key, (name, its_unit) in (shown | {"rmse": ("RMSE", unit), "r2": ("R²", "")}).items():
-            rivals = means[key].drop(model).dropna().sort_values(ascending=key != "r2")
-            remark = (
-                f"best baseline {significant(rivals.iloc[0])} ({rivals.index[0]})"
-                if len(rivals)
-                else ""
-            )
-            value = significant(means.at[model, key])
-            tiles.append(Tile(f"{target}.{key}", f"{name} of {target}", value, its_unit, remark))
-    return tiles
+    sentences, tiles = forecast_answer.first_screen(result, model)
+    return Report(title, summary["file"], tiles, sections, plain_answer=sentences)
 
 
 def _over_time(rows: pd.DataFrame, zone: str) -> list[Chart]:

@@ -42,7 +42,7 @@ def _tiles(buses: pd.DataFrame, assets: pd.DataFrame) -> list[Tile]:
             f"{row['name']}; {_FIRM.text(row['flexible_kw'])} kW if flexible",
             not row["firm_kw"],
         )
-        for label, at in (("Least room", 0), ("Middle", len(buses) // 2), ("Most room", -1))
+        for label, at in (("Least room", 0), ("Median room", len(buses) // 2), ("Most room", -1))
         for row in [buses.iloc[at]]
     ]
     if assets["max_loading_percent"].notna().any():
@@ -110,7 +110,8 @@ def _buses(buses: pd.DataFrame) -> Listing:
         words("At", buses["limit_name"]),
         words("When", buses["time"].dt.strftime("%a %H:%M")),
     ]
-    return Listing("buses", "Every bus", "The least room first. The figures don't add up.", shown)
+    caption = "The least room first. Each figure is for one new load alone, so never sum them."
+    return Listing("buses", "Every bus", caption, shown)
 
 
 def _assets(assets: pd.DataFrame, confidence: float) -> Listing:

@@ -11,7 +11,7 @@ PAGE = "report.html"
 
 
 @dataclass(frozen=True)
-class Family:
+class ParentComparison:
     """The comparison that a run is part of."""
 
     label: str
@@ -27,12 +27,12 @@ def run_links(comparison: Summary, prefix: str = "./") -> dict[str, str]:
     return {label: f"{prefix}{quote(name, safe='')}/{PAGE}" for label, name in folders}
 
 
-def family(result: StoredResult) -> Family | None:
+def comparison_of(result: StoredResult) -> ParentComparison | None:
     try:
         parent = read_summary(result.folder.parent)
     except InputError:
         return None
     for label, name in parent.get("folders", {}).items():
         if name == result.folder.name:
-            return Family(label, label == parent["reference"], run_links(parent, "../"))
+            return ParentComparison(label, label == parent["reference"], run_links(parent, "../"))
     return None

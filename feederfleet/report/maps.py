@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
+from feederfleet.grid.networks.layout import Link
 from feederfleet.report import plot
 from feederfleet.report.content import Chart
-from feederfleet.report.diagram import Diagram, Link
+from feederfleet.report.diagram import Diagram
 from feederfleet.report.envelope import Envelope
 from feederfleet.report.plot import Pen, Trace
 from feederfleet.report.quantities import Quantity, described
@@ -35,10 +36,9 @@ _OPEN = Pen(plot.GREY, "dot", width=1)
 
 
 def network_map(diagram: Diagram, envelope: Envelope, violated: set[str]) -> Chart:
-    caption = (
-        "Branches show their highest loading and buses their worst voltage. A diamond is a bus "
-        "that breaks a limit."
-    )
+    caption = "Branches show their highest loading and buses their worst voltage."
+    if violated & set(envelope.vm_pu.index):
+        caption += " A diamond is a bus that breaks a limit."
     loading = envelope.loading_percent.max(axis=1).to_dict()
     voltages, limits = _voltages(diagram, envelope, violated), envelope.limit_percent.to_dict()
     title = "The network at its worst"
@@ -52,13 +52,13 @@ def bus_map(
     diagram: Diagram,
     loading: dict[str, float],
     buses: Trace,
-    limits: Mapping[str, float] | None = None,
+    limits: Mapping[str, float],
 ) -> Chart:
     """Branches by their loading against their `limits`, which are 100% unless given.
 
     `buses` holds the colours and hover texts of the buses.
     """
-    tighter = {element: limit for element, limit in (limits or {}).items() if limit < 100}
+    tighter = {element: limit for element, limit in limits.items() if limit < 100}
     caption += " Loading counts from the network's own limit, where it has one." * bool(tighter)
 
     def drawn(link: Link) -> tuple[str, str]:

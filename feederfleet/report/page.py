@@ -28,7 +28,7 @@ from feederfleet.report import (
     terms,
 )
 from feederfleet.report.content import Figure, Listing, Report
-from feederfleet.report.links import PAGE, family
+from feederfleet.report.links import PAGE, comparison_of
 from feederfleet.sim.folder import check_replaceable, claim
 from feederfleet.sim.result import StoredResult
 
@@ -70,8 +70,9 @@ def overview(result: StoredResult) -> str:
     """The answer and its main table as a fragment without scripts, for a notebook."""
     report = compose(result)
     listing = next((block for block in report.blocks if isinstance(block, Listing)), None)
+    answer = report.plain_answer or result.verdict
     template = _templates().get_template("overview.html")
-    return template.render(report=report, result=result, listing=listing)
+    return template.render(report=report, result=result, answer=answer, listing=listing)
 
 
 def figure_json(figure: Figure | dict[str, Figure]) -> str:
@@ -85,7 +86,7 @@ def plotly_script() -> str:
 
 def _page(result: StoredResult) -> str:
     report, scenario = compose(result), basis.settings(result)
-    kin = family(result)
+    answer, parent = report.plain_answer or result.verdict, comparison_of(result)
     own_script = (files("feederfleet.report") / "templates" / "report.js").read_text("utf-8")
     scripts = [plotly_script(), own_script]
     return (
@@ -95,8 +96,9 @@ def _page(result: StoredResult) -> str:
             report=report,
             result=result,
             question=terms.question(result.summary),
-            terms=terms.explained(report, [*result.verdict, kin.label if kin else ""]),
-            family=kin,
+            terms=terms.explained(report, [*answer, parent.label if parent else ""]),
+            answer=answer,
+            comparison=parent,
             facts=basis.facts(result, scenario),
             scenario=scenario,
             figures=Markup(figure_json(report.figures)),

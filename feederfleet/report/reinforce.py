@@ -52,6 +52,7 @@ def _tiles(summary: Summary) -> list[Tile]:
             "first_failing_year",
             "Works needed from",
             str(first or "none"),
+            remark="if charging is uncontrolled",
             alarm=first == summary["first_year"],
         ),
         Tile(

@@ -76,10 +76,13 @@ def _strain(summary: Summary, overloaded: bool) -> Tile:
     remark, percent = _place(branch), branch["loading_percent"]
     if branch["current_a"] is not None:
         remark += f"; {branch['current_a']:,.0f} A"
-    if branch["limit_percent"] == 100:
-        return tile("max_loading_percent", summary, remark, overloaded)
-    unit = f"%, limit {branch['limit_percent']:.4g}%"
-    return Tile("closest_branch", "Tightest loading", f"{percent:.0f}", unit, remark, overloaded)
+    limit_percent = branch["limit_percent"]
+    # Rounded to its limit, a loading wouldn't show on which side of it it lies.
+    value = f"{percent:,.{int(round(percent) == round(limit_percent))}f}"
+    if limit_percent == 100:
+        return Tile("max_loading_percent", "Highest loading", value, "%", remark, overloaded)
+    unit = f"%, limit {limit_percent:.4g}%"
+    return Tile("closest_branch", "Tightest loading", value, unit, remark, overloaded)
 
 
 def _tiles(summary: Summary, envelope: Envelope, broken: set[str]) -> list[Tile]:

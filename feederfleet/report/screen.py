@@ -31,7 +31,7 @@ def compose(result: StoredScreen) -> Report:
             first["network"],
             not first["vehicles"],
         ),
-        Tile("median", "Middle", f"{studied['penetration'].median():.2f}", "vehicles a home"),
+        Tile("median", "Median room", f"{studied['penetration'].median():.2f}", "vehicles a home"),
         Tile("short", "Under one vehicle a home", f"{short:,}", "", f"of {len(studied):,} studied"),
         Tile("errors", "Not studied", f"{len(skipped):,}", alarm=bool(len(skipped))),
     ]

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
 
 from feederfleet.report import plot
 from feederfleet.report.content import Block, Chart, Column, Listing, Report, Section, Tile
@@ -24,6 +23,7 @@ from feederfleet.report.quantities import (
 )
 from feederfleet.studies.effects import main_effects, value_text
 from feederfleet.studies.results import StoredSweep
+from feederfleet.studies.search import bounds
 
 _DRAWN = (
     "max_loading_percent",
@@ -89,11 +89,9 @@ def compose(result: StoredSweep) -> Report:
 
 def _failure_intervals(failures: pd.Series, summary: Summary) -> pd.DataFrame:
     """Clopper and Pearson's. The stored one, of a mean, would be 0 to 0 with no failure."""
-    seeds, tail = summary["seeds"], (1 - summary["confidence"]) / 2
-    count = failures.astype(float)
-    low = betaincinv(count, seeds - count + 1, tail).where(count > 0, 0)
-    high = betaincinv(count + 1, seeds - count, 1 - tail).where(count < seeds, 1)
-    table = pd.DataFrame({"mean": count / seeds, "low": low, "high": high})
+    seeds = summary["seeds"]
+    low, high = bounds(failures.to_numpy(float), seeds, (1 + summary["confidence"]) / 2)
+    table = pd.DataFrame({"mean": failures / seeds, "low": low, "high": high}, dtype=float)
     return table if seeds > 1 else table.assign(low=np.nan, high=np.nan)
 
 

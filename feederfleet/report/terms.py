@@ -48,6 +48,11 @@ _TERMS = {
     "Loading": ("loading", "What a line or transformer carries, as a share of its rating."),
     "Bus": ("bus|buses", "A point of the network where lines meet or customers connect."),
     "pu": ("pu", "Voltage as a share of its nominal value: 0.95 pu is 5% low."),
+    "Source": ("source", "Where the network is fed from the grid above it."),
+    "Unbalance": ("unbalance", "How much the voltages of the three phases differ."),
+    "Hot spot": ("hot spot", "The hottest point of a transformer's windings, which ages them."),
+    "Export": ("exported", "Energy that vehicles feed back into the network (vehicle-to-grid)."),
+    "Penetration": ("fleet.penetration", "The number of vehicles for each home."),
     "Short": ("short|shortfall", "A driver leaves with less than the minimum charge."),
     "Curtailed": ("curtailed", "Turned down to keep the network within its limits."),
     "Bid": ("bids?|bidding", "Energy bought a day ahead. What it misses is settled in real time."),
@@ -65,16 +70,19 @@ _TERMS = {
     "Variant": ("variants?", "One combination of the settings that were varied."),
     "Seed": ("seeds?", "One random draw of who has a vehicle, their trips and the other load."),
     "Tap": ("tap", "A transformer's setting that raises or lowers the voltage behind it."),
-    "Held-out": ("held-out", "Kept from the model while it learnt, to test it fairly."),
-    "Baseline": ("best baseline", "A simpler method, which the model should beat."),
-    "MAPE": ("MAPE", "The mean error, as a share of the true value. Lower is better."),
-    "RMSE": ("RMSE", "The typical error, in the unit of what is predicted. Lower is better."),
-    "R²": ("R²", "The share of the variation that is predicted: 1 is all, 0 is none."),
-    "CRPS": ("CRPS", "The error of a forecast that gives a range. Lower is better."),
-    "LSTM": ("lstm", "The neural network that predicts each driver's next trip."),
-    "Monte Carlo": ("monte.carlo", "Trips drawn at random from the log's overall statistics."),
-    "BP, SA-BP": ("BP", "A small neural network; in SA-BP, annealing picks its starting weights."),
+    "Baseline": (
+        "baseline",
+        "A simpler method, tested on the same days. The model should beat it.",
+    ),
+    "Mean error": ("mean error", "How far a prediction is from what happened, either way."),
+    "Predicted range": ("predicted range", "The band in which 8 of 10 outcomes should fall."),
 }
+SCORES = (
+    "MAE is the mean error, MAPE the same as a share of the true value, and RMSE an error that "
+    "weighs large misses more. CRPS is the error of a forecast that gives a range. R² is the share "
+    "of the variation that is predicted: 1 is all. Held-out days were kept from the model. "
+    "lstm and sa-bp are the neural networks for trips and for load."
+)
 
 
 def question(summary: Summary) -> str:

@@ -11,7 +11,7 @@ def names(network: Network) -> dict[str, str]:
     return {label: network.name(label) or label for label in labels}
 
 
-def limit_phrase(element: str, name: str, kind: str) -> str:
+def limit_phrase(element: str, name: str | None, kind: str) -> str:
     """A limit for a reader who is no engineer."""
     return {
         "overload": "the rating of {}",

@@ -18,7 +18,7 @@ from pathlib import Path
 from feederfleet.sim.premises import led_by_unsupplied
 from feederfleet.sim.result import StoredResult, Table
 from feederfleet.sim.tables import table_path
-from feederfleet.studies import verdicts
+from feederfleet.studies.verdicts import capacity, comparison, sweep
 
 
 class StoredComparison(StoredResult):
@@ -57,7 +57,7 @@ class StoredComparison(StoredResult):
 
     @property
     def verdict(self) -> list[str]:
-        answer = verdicts.comparison(self.summary, self.strategies, self.differences)
+        answer = comparison.sentences_of(self.summary, self.strategies, self.differences)
         return led_by_unsupplied(self.summary, answer)
 
 
@@ -117,10 +117,10 @@ class StoredCapacity(StoredResult):
 
     @property
     def verdict(self) -> list[str]:
-        sentences = verdicts.capacity(self.summary, self.uprating)
+        sentences = capacity.sentences_of(self.summary, self.limits, self.uprating)
         if table_path(self.path(), "transformers"):  # format 1 has none
             at = sentences.index(self.summary["period"])
-            sentences[at:at] = verdicts.transformers(self.transformers)
+            sentences[at:at] = capacity.transformers(self.transformers)
         return led_by_unsupplied(self.summary, sentences)
 
 
@@ -144,4 +144,4 @@ class StoredSweep(StoredResult):
 
     @property
     def verdict(self) -> list[str]:
-        return led_by_unsupplied(self.summary, verdicts.sweep(self.summary, self.means))
+        return led_by_unsupplied(self.summary, sweep.sentences_of(self.summary, self.means))

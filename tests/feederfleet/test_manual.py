@@ -1,19 +1,29 @@
 """The commands and snippets of the README and the two walks, run in order as a reader would."""
 
-import os
 import re
 import runpy
-import subprocess
-import sys
+import shlex
 import tomllib
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
+
+from feederfleet.cli.main import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These install feederfleet or run these very tests, so `.ci/run` runs them instead.
 SET_UP = re.compile(r"^(make|pip|python3 -m venv|source) .*\n", re.MULTILINE)
+
+
+def run_commands(script):
+    """In this process, since a new one would spend seconds on imports for each."""
+    for line in script.replace("\\\n", "").splitlines():
+        program, *arguments = shlex.split(line, comments=True)
+        assert program == "feederfleet"
+        done = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert done.exit_code == 0, line + done.output
 
 
 @pytest.mark.parametrize(
@@ -28,7 +38,7 @@ SET_UP = re.compile(r"^(make|pip|python3 -m venv|source) .*\n", re.MULTILINE)
 )
 def test_every_snippet_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Other tests have the other cores.
     blocks = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
     names = {"__name__": "reader"}
     for language, code in blocks:
@@ -39,10 +49,7 @@ def test_every_snippet_runs(page, tmp_path, monkeypatch):
             Path(code.splitlines()[0].removeprefix("# ")).write_text(code, "utf-8")
         else:
             assert language == "sh"
-            done = subprocess.run(
-                ["sh", "-ec", SET_UP.sub("", code)], capture_output=True, text=True
-            )
-            assert done.returncode == 0, code + done.stderr
+            run_commands(SET_UP.sub("", code))
     assert list(tmp_path.glob("results/*/report.html"))
 
 

@@ -106,7 +106,7 @@ def _spare(buses: pd.DataFrame) -> list[str]:
         headline,
         f"A flexible load, which may be turned down 5% of the time, could be "
         f"{buses['flexible_kw'].min():,.1f} to {buses['flexible_kw'].max():,.1f} kW.",
-        f"The commonest limit, at {counts.iloc[0]:,} of them, is {_limit(commonest)}.",
+        f"The commonest limit, for {counts.iloc[0]:,} of the buses, is {_limit(commonest)}.",
     ]
 
 

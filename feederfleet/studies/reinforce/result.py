@@ -9,7 +9,7 @@ from feederfleet.sim.premises import led_by_unsupplied
 from feederfleet.sim.result import StoredResult, Table
 from feederfleet.sim.verdict import caveats
 from feederfleet.studies.elements import limit_phrase
-from feederfleet.studies.verdicts import Summary, listed
+from feederfleet.studies.verdicts.phrases import Summary, confidence, listed
 
 
 class StoredReinforcement(StoredResult):
@@ -48,11 +48,8 @@ class StoredReinforcement(StoredResult):
         summary = self.summary
         sentences = [_headline(summary)]
         if summary["first_failing_year"]:
-            first = self.assets.iloc[0]
-            sentences.append(
-                f"The first limit to be reached is {_limit(first)}. By {summary['last_year']} the "
-                f"chance of breaking one, with nothing done, is {self.years['risk'].iloc[-1]:.0%}."
-            )
+            sentences.append(f"The first limit to be reached is {_limit(self.assets.iloc[0])}.")
+            sentences.append(_nothing_done(self.years, summary))
         if len(self.upgrades):
             sentences.append(_works(self.upgrades, summary))
         if managed := summary["managed"]:
@@ -65,8 +62,9 @@ class StoredReinforcement(StoredResult):
         if managed:
             sentences += _confirmation(summary, managed, self.managed_upgrades, "the managed plan")
         sentences.append(
-            f"A year passes if its chance of breaking a limit or failing drivers is shown to be at "
-            f"most {100 * summary['risk']:g}%, at {100 * summary['confidence']:g}% confidence."
+            "A year passes only if no random draw of homes and trips breaks a limit or fails the "
+            f"drivers. That shows a risk of at most {100 * summary['risk']:g}%, with "
+            f"{confidence(summary)} confidence."
         )
         return led_by_unsupplied(summary, [*sentences, summary["period"], *caveats(summary)])
 
@@ -98,6 +96,15 @@ def _headline(summary: Summary) -> str:
             f"{' at illustrative prices' * summary['illustrative_prices']}."
         )
     return f"{text} {_remaining(remaining)}" if remaining else text
+
+
+def _nothing_done(years: pd.DataFrame, summary: Summary) -> str:
+    """Works begin at the first failure, which may be years before failures become common."""
+    risk = years.set_index("year")["risk"]
+    common = risk.index[risk > summary["risk"]][:1]
+    shown = sorted({summary["first_failing_year"], *common, summary["last_year"]})
+    chances = listed(f"{risk[year]:.0%} in {year}" for year in shown)
+    return f"With nothing done, the chance of breaking a limit is {chances}."
 
 
 def _works(upgrades: pd.DataFrame, summary: Summary) -> str:
@@ -146,5 +153,5 @@ def _confirmation(summary: Summary, plan: Summary, upgrades: pd.DataFrame, what:
     return [
         f"{what.capitalize()} is {outcome}: of {counted(summary['seeds'], 'random draw')} that the "
         f"search never saw, {check['risk']:.0%} failed in its worst year (a risk of at most "
-        f"{check['high']:.0%}, with {100 * summary['confidence']:g}% confidence)."
+        f"{check['high']:.0%}, with {confidence(summary)} confidence)."
     ]

@@ -157,7 +157,7 @@ class Reinforcement:
             for prefix, plan in zip(("", "managed_"), plans, strict=False)
             for name, table in plan.tables.items()
         }
-        notes = (*self.notes, *self.catalogue.notes, *self._replaced(), *_fixed_lines(works))
+        notes = (*self._replaced(), *self.notes, *self.catalogue.notes, *_fixed_lines(works))
         answer = StudyAnswer(
             "reinforcement", peak.scenario, tuple(variants), figures, named, study.referee(), notes
         )
@@ -186,7 +186,10 @@ class Reinforcement:
         keys = [KEYS[column] for column in self.growth]
         keys += ["fleet.vehicles"] * ("penetration" in self.growth)
         replaced = [key for key in keys if value_at(given, key) is not None]
-        return [f"The growth table takes the place of {key}." for key in replaced]
+        notes = [f"The growth table takes the place of {key}." for key in replaced]
+        if set(self.growth) - {"penetration"}:
+            notes.append("Figures in the notes above are for the growth table's largest values.")
+        return notes
 
     def _plan(self, years: Years, effects: Effects, inputs: Inputs) -> _Planned:
         question, label = self.question, strategy_name(inputs.scenario.charging.strategy)

@@ -1,5 +1,7 @@
 """Small results of every kind, each made once."""
 
+import contextlib
+import os
 import shutil
 from datetime import date
 from functools import cache
@@ -55,6 +57,21 @@ def _limited_net():
     return net
 
 
+_LATERAL = """New Circuit.lane basekv=11 pu=1 mvasc3=200 mvasc1=200
+New Transformer.Mill buses=[sourcebus lv] conns=[delta wye] kvs=[11 0.4] kvas=[50 50] xhl=4
+New Line.Lane bus1=lv.1 bus2=end.1 phases=1 r1=0.64 x1=0.08 length=0.3 units=km normamps=40
+New Load.Farm bus1=end.1 phases=1 kv=0.231 kw=6 pf=1
+Set VoltageBases=[11 0.4]
+CalcVoltageBases
+"""
+
+
+def _opendss(out):
+    pytest.importorskip("opendssdirect")
+    (model := out.with_suffix(".dss")).write_text(_LATERAL)
+    return _run({"grid.network": model, "fleet.vehicles": 4})(out)
+
+
 def _trip_log():
     rng = np.random.default_rng(0)
     days = pd.date_range("2025-03-03", periods=40).repeat(8)
@@ -87,7 +104,11 @@ def _run(values):
     return lambda out: feederfleet.run(_scenario(values), out=out, progress=False)
 
 
+_HUB = {"name": "Yard", "kind": "hub", "bus": 1, "plugs": 1, "charger_kw": 22}
+_HUB |= {"arrivals_per_day": 30, "patience_minutes": 20}
+_GROWTH = pd.DataFrame({"year": [2030, 2031], "growth": [0, 0.6]})
 _STUDY = {"workers": 1, "progress": False}
+_ONE_SEED = {"risk": 0.9, "confidence": 0.5, **_STUDY}
 _MAKERS = {
     "run": _run({"fleet.penetration": 1.2, "days": 2}),
     "no-vehicles": _run({"fleet.vehicles": 0, "output.format": "csv", "output.tables": []}),
@@ -108,6 +129,17 @@ _MAKERS = {
     "own-limits": lambda out: _run(
         {"grid.network": _limited_net(), "fleet.vehicles": 1, "output.format": "csv"}
     )(out),
+    "v2g-and-hub": _run(
+        {
+            "step_minutes": 60,
+            "charging.strategy": "aggregator",
+            "fleet.vehicles": 10,
+            "fleet.discharge_kw": 11,
+            "market.price_factor": 20,
+            "stations": [_HUB],
+        }
+    ),
+    "opendss": _opendss,
     "comparison": lambda out: feederfleet.compare(
         _scenario({"fleet.vehicles": 20, "fleet.min_soc": 0.95}),
         strategies={
@@ -147,12 +179,6 @@ _MAKERS = {
     "load": lambda out: feederfleet.forecast_load(
         _load_history(), seeds=1, out=out, progress=False
     ),
-}
-
-
-_GROWTH = pd.DataFrame({"year": [2030, 2031], "growth": [0, 0.6]})
-_ONE_SEED = {"risk": 0.9, "confidence": 0.5, **_STUDY}
-_NETWORK_STUDIES = {
     "headroom": lambda out: feederfleet.headroom(
         _scenario({"grid.network": _named_net(), "fleet.vehicles": 2}), seeds=1, out=out, **_STUDY
     ),
@@ -165,20 +191,21 @@ _NETWORK_STUDIES = {
 }
 
 
-@pytest.fixture(params=_NETWORK_STUDIES)
-def network_study(request, tmp_path):
-    return _NETWORK_STUDIES[request.param](tmp_path / "study")
-
-
 @pytest.fixture(scope="session")
 def stored(tmp_path_factory):
-    """The result of a name, shared by all tests: none may change it."""
-    return cache(lambda name: _MAKERS[name](tmp_path_factory.mktemp("reports") / name))
+    """The result of a name, shared by all tests and their workers: none may change it."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
+    @cache
+    def result(name):
+        if not (folder := shared / f"report-{name}").exists():
+            made = _MAKERS[name](tmp_path_factory.mktemp("reports") / name)
+            with contextlib.suppress(OSError):  # Another worker was quicker.
+                made.folder.rename(folder)
+        return feederfleet.load_result(folder)
 
-@pytest.fixture(params=_MAKERS)
-def any_result(request, stored):
-    return stored(request.param)
+    return result
 
 
 @pytest.fixture

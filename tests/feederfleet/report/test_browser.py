@@ -1,11 +1,13 @@
 """Each kind of report, opened as its reader would open it."""
 
-from contextlib import contextmanager
+import re
+from collections import defaultdict
 
 import pytest
 
 import feederfleet
 from feederfleet.report.export import OFFLINE
+from feederfleet.report.page import compose
 
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 375, "height": 700}
 PAPER_PX = (210 - 2 * 14) / 25.4 * 96
@@ -30,30 +32,29 @@ FAULTS = """() => [...document.querySelectorAll(".drawing")].flatMap((plot) => {
 
 
 @pytest.fixture(scope="module")
-def opened(chromium):
-    """Opens a result's report, and fails on any complaint or request."""
+def browser(chromium):
     from playwright.sync_api import sync_playwright
 
-    @contextmanager
-    def open_report(result):
-        address, complaints, requests = result.path("report.html").as_uri(), [], []
-        page = context.new_page()
-        page.on("console", lambda message: complaints.append(message.text))
-        page.on("pageerror", lambda error: complaints.append(error.message))
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(address)
-        page.wait_for_selector("body.drawn")
-        yield page
-        page.close()
-        assert complaints == []
-        assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
-
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        # The reader is far from the feeder's time zone.
-        context = browser.new_context(viewport=LAPTOP, timezone_id="Asia/Tokyo")
-        context.set_default_timeout(120_000)
-        yield open_report
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+def new_context(browser, **options):
+    # The reader is far from the feeder's time zone.
+    context = browser.new_context(viewport=LAPTOP, timezone_id="Asia/Tokyo", **options)
+    context.set_default_timeout(120_000)
+    return context
+
+
+@pytest.fixture(scope="module")
+def context(browser):
+    return new_context(browser)
+
+
+@pytest.fixture(scope="module")
+def scriptless(browser):
+    """A tab for text and links alone, which spares it the seconds that Plotly takes."""
+    return new_context(browser, java_script_enabled=False).new_page()
 
 
 def stored_numbers(result):
@@ -81,9 +82,31 @@ def stored_numbers(result):
             means = by_variant[["peak_kw", "min_vm_pu", "cost_per_kwh"]].mean()
             ends = {key: [means[key].min(), means[key].max()] for key in means}
             return ends | {"safe": [(~by_variant["failed"].any()).sum()]}
+        case "headroom":
+            firm_kw = sorted(result.headroom["firm_kw"][1:])
+            return {
+                "firm_kw": [firm_kw[0], firm_kw[len(firm_kw) // 2], firm_kw[-1]],
+                "max_loading_percent": [result.assets["max_loading_percent"].max()],
+            }
+        case "screen":
+            room = result.ranking["penetration"]
+            counts = {"short": [(room < 1).sum()], "errors": [0]}
+            return counts | {"penetration": [room.min()], "median": [room.median()]}
+        case "reinforcement":
+            costs = result.upgrades[["cost", "present_cost"]].sum()
+            return {
+                "first_failing_year": [result.assets["first_failing_year"].min()],
+                "total_cost": [costs["cost"]],
+                "present_cost": [costs["present_cost"]],
+            }
     own = result.scores.query("default and split == 'test'")
-    means = own.groupby("target")[["mape", "rmse", "r2"]].mean().stack()
-    return {f"{target}.{key}": [value] for (target, key), value in means.items()}
+    means = own.groupby("target")[["mape", "mae"]].mean().stack()
+    numbers = {f"{target}.{key}": [value] for (target, key), value in means.items()}
+    if summary["of"] == "load":
+        return numbers | {"coverage": 100 * result.evidence["intervals"]["covered"][:1]}
+    peaks = result.evidence.get("peak_scores", {"peak_bias": [0], "coverage_80": [0]})
+    numbers["peak_bias"] = [100 * peaks["peak_bias"][0]]
+    return numbers | {"coverage": [100 * peaks["coverage_80"][0]]}
 
 
 def is_rounded(text, value):
@@ -92,58 +115,82 @@ def is_rounded(text, value):
     return abs(float(text.replace(",", "")) - value) <= 0.5001 * 10 ** -len(text.partition(".")[2])
 
 
-def assert_readable(page):
-    assert "None" not in page.inner_text("#basis > .facts")
-    assert "?" in page.inner_text(".purpose")
-    assert page.locator("aside dfn").count() >= 2
-    for size in (LAPTOP, PHONE):
-        page.set_viewport_size(size)
-        page.wait_for_function(f"() => {FITTED}")
-        assert page.evaluate(FAULTS) == []
-        assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+class AnyReport:
+    """A report is opened once for all of a class's tests, since drawing it takes seconds."""
 
+    fewest_figures = 3
 
-def test_a_report_draws_its_figures_and_the_stored_numbers_offline(opened, any_result):
-    with opened(any_result) as page:
-        assert page.inner_text("h1") == any_result.verdict[0]
-        drawn = page.locator("figure:has(.main-svg)").evaluate_all("all => all.map(f => f.id)")
-        assert drawn == list(any_result.figures())
-        assert len(drawn) >= 3
+    @pytest.fixture(scope="class")
+    @classmethod
+    def result(cls, stored):
+        return stored(cls.name)
 
-        shown = {}
-        for tile in page.locator("[data-key]").all():
-            shown.setdefault(tile.get_attribute("data-key"), []).extend(
-                tile.inner_text().split("–")
-            )
-        numbers = stored_numbers(any_result)
+    @pytest.fixture(scope="class")
+    @classmethod
+    def complaints(cls):
+        return []
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def page(cls, context, result, complaints):
+        """Fails on any complaint or request."""
+        address, requests = result.path("report.html").as_uri(), []
+        with context.new_page() as page:
+            page.on("console", lambda message: complaints.append(message.text))
+            page.on("pageerror", lambda error: complaints.append(error.message))
+            page.on("request", lambda request: requests.append(request.url))
+            page.goto(address)
+            page.wait_for_selector("body.drawn")
+            yield page
+        assert complaints == []
+        assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
+
+    def test_it_shows_the_answer_the_stored_numbers_and_the_notes(self, page, result):
+        said = page.locator("h1, .findings li")
+        if result.summary["kind"] == "forecast":
+            assert not re.search("R²|MAPE|RMSE|CRPS|lstm|BP", page.inner_text("header"))
+            said = page.locator("#findings li")
+        assert said.all_text_contents() == result.verdict
+        shown = defaultdict(list)
+        for key, text in page.locator("[data-key]").evaluate_all(
+            "all => all.map((tile) => [tile.dataset.key, tile.innerText])"
+        ):
+            shown[key] += text.split("–")
+        numbers = stored_numbers(result)
         assert shown
         for key, texts in shown.items():
             # A range whose ends look alike is shown as one number.
             pairs = zip(texts * (len(numbers[key]) // len(texts)), numbers[key], strict=True)
             assert all(is_rounded(text, value) for text, value in pairs), (key, texts)
-        assert page.locator("#basis li").all_text_contents() == any_result.notes
+        assert page.locator("#basis li").all_text_contents() == result.notes
+        assert "None" not in page.inner_text("#basis > .facts")
+        assert "?" in page.inner_text(".purpose")
+        assert page.locator("aside dfn").count() >= 2
+        assert page.locator("img, svg a").count() == 0  # as names that hold markup would make
 
-        assert_readable(page)
+    def test_its_figures_fit_a_laptop_and_a_phone(self, page, result):
+        drawn = page.locator("figure:has(.main-svg)").evaluate_all("all => all.map(f => f.id)")
+        assert drawn == list(compose(result).figures)
+        assert len(drawn) >= self.fewest_figures
+        for size in (LAPTOP, PHONE):
+            page.set_viewport_size(size)
+            page.wait_for_function(f"() => {FITTED}")
+            assert page.evaluate(FAULTS) == []
+            assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
 
 
-def test_a_network_study_reads_well_and_keeps_names_as_text(opened, network_study):
-    with opened(network_study) as page:
-        assert page.text_content("h1") == network_study.verdict[0]
-        assert page.locator("img, svg a").count() == 0
-        assert_readable(page)
+class TestRun(AnyReport):
+    name = "run"
 
-
-def test_a_figure_holds_the_peak_at_local_time_and_can_be_saved_and_printed(opened, stored):
-    result = stored("run")
-    peak = """(name) => {
-        const plot = document.querySelector("#limits .drawing");
-        const {x, y} = plot._fullData.find((trace) => trace.name === name);
-        const at = y.indexOf(Math.max(...y));
-        return [x[at], y[at], plot._fullLayout.shapes.map((shape) => shape.y0)];
-    }"""
-    widths = """() => addEventListener("beforeprint", () => window.widths =
-        [...document.querySelectorAll(".drawing")].map((plot) => plot._fullLayout.width))"""
-    with opened(result) as page:
+    def test_a_figure_holds_the_peak_at_local_time_and_can_be_saved_and_printed(self, page, result):
+        peak = """(name) => {
+            const plot = document.querySelector("#limits .drawing");
+            const {x, y} = plot._fullData.find((trace) => trace.name === name);
+            const at = y.indexOf(Math.max(...y));
+            return [x[at], y[at], plot._fullLayout.shapes.map((shape) => shape.y0)];
+        }"""
+        widths = """() => addEventListener("beforeprint", () => window.widths =
+            [...document.querySelectorAll(".drawing")].map((plot) => plot._fullLayout.width))"""
         time, current_a, limits = page.evaluate(peak, "Highest current")
         assert page.locator("#violations tbody tr").count() == len(result.violations)
         page.hover("#limits .drawing")
@@ -153,118 +200,17 @@ def test_a_figure_holds_the_peak_at_local_time_and_can_be_saved_and_printed(open
         page.evaluate(widths)
         page.pdf(format="A4")
         assert max(page.evaluate("window.widths")) <= PAPER_PX
-    worst = result.feeder.loc[result.feeder["max_current_a"].idxmax()]
-    assert time == f"{worst['time']:%Y-%m-%dT%H:%M:%S}"
-    assert current_a == pytest.approx(result.summary["max_current_a"])
-    assert sorted(limits) == pytest.approx([0.95, 1.05, 314])
+        worst = result.feeder.loc[result.feeder["max_current_a"].idxmax()]
+        assert time == f"{worst['time']:%Y-%m-%dT%H:%M:%S}"
+        assert current_a == pytest.approx(result.summary["max_current_a"])
+        assert sorted(limits) == pytest.approx([0.95, 1.05, 314])
 
 
-def test_names_from_a_users_files_stay_text(opened, stored, markup):
-    with opened(stored("markup")) as page:
-        assert page.inner_text(".question") == markup
-        assert page.inner_text("#groups td") == markup
-        page.evaluate("""() => {
-            const plot = document.querySelector("#network .drawing");
-            Plotly.Fx.hover(plot, [{curveNumber: plot.data.length - 1, pointNumber: 1}]);
-        }""")
-        hover = page.text_content("#network .hovertext")
-        assert hover.startswith("</script><img")
-        assert "%{y}</a> (bus 10)" in hover
-        assert f'"{markup}"' in page.inner_text(".findings")
-        assert page.locator("img, figure a[href], svg a").count() == 0
-    with opened(stored("comparison")) as page:
-        assert page.locator("#day .legendtext").all_text_contents()[1] == "<b>bids</b> $x$"
-        assert "<b>bids</b> $x$" in page.locator("#strategies a").all_text_contents()
+class TestNoVehicles(AnyReport):
+    name = "no-vehicles"
 
-
-def test_a_runs_first_screen_names_what_came_closest_and_when(opened, stored):
-    result = feederfleet.load_result(stored("comparison").run_folder("<b>bids</b> $x$"))
-    line = result.lines.loc[result.lines["loading_percent"].idxmax()]
-    bus = result.buses.loc[result.buses["vm_pu"].idxmin()]
-    with opened(result) as page:
-        loading, voltage = (page.locator(".findings li").nth(number) for number in (0, 1))
-        for shown, row, value in (
-            (loading, line, f"{line['loading_percent']:.0f}%"),
-            (voltage, bus, f"{bus['vm_pu']:.3f} pu"),
-        ):
-            time = row["time"]
-            for part in (f'"{row["name"]}"', value, f"{time:%A}", f"{time:%H:%M}"):
-                assert part in shown.inner_text()
-            box = shown.bounding_box()
-            assert box["y"] + box["height"] < LAPTOP["height"]
-        tile = page.inner_text(".tile:has([data-key=max_loading_percent])")
-        assert line["name"] in tile
-        assert f"{line['current_a']:.0f} A" in tile
-
-
-def test_a_capacity_report_says_what_to_plan_for_and_shows_where(opened, stored):
-    result = stored("capacity")
-    with opened(result) as page:
-        assert "as soon as they plug in" in page.inner_text("h1")
-        assert "breaks a limit of the network" in page.inner_text(".findings li")
-        assert "uncontrolled" in page.locator("aside dfn").all_text_contents()
-        assert page.inner_text("#limits td >> nth=1").startswith(result.limits["name"][0] + " (")
-        assert page.locator("#network .point").count() >= 21
-
-
-def test_a_comparison_offers_only_what_passes_and_links_to_each_run_and_back(opened, stored):
-    result = stored("comparison")
-    costs = result.strategies.set_index("strategy")["schedule_cost"]
-    with opened(result) as page:
-        tiles = page.inner_text(".tiles")
-        assert "perfect-foresight" not in tiles
-        assert f"{costs['never']:.2f}" not in tiles
-        names = page.locator("#strategies a").all_text_contents()
-        assert names[-2:] == ["never (fails)", "perfect-foresight (yardstick)"]
-        other = page.context.new_page()
-        other.goto(page.url)
-        other.click("#strategies a >> nth=-1")
-        assert "not an option" in other.inner_text(".notice")
-        assert other.title().startswith("perfect-foresight")
-        other.click(".family a:text('bids')")
-        other.wait_for_selector(".family b:text('bids')")
-        assert other.title().startswith("<b>bids</b> $x$")
-        other.click("text=The comparison")
-        other.wait_for_url(page.url)
-        other.close()
-
-
-def test_a_sweep_says_what_ran_what_varied_and_what_matters(opened, stored):
-    with opened(stored("sweep")) as page:
-        assert "fleet.penetration matters most to the highest loading" in page.inner_text(
-            ".findings"
-        )
-        assert (
-            page.text_content(".settings div:has-text('fleet.penetration') dd") == "varied: 0.1, 1"
-        )
-        cells = page.locator("#means td").all_text_contents()
-        assert "2 of 2" in cells
-        for cell in page.locator("#means td:nth-child(4)").all_text_contents():
-            mean, _, half = cell.replace(",", "").partition(" ± ")
-            assert not half or float(half) <= float(mean)
-    with opened(stored("sweep-of-words")) as page:
-        assert "under uncontrolled" in page.inner_text("h1")
-
-
-def test_print_keeps_the_assumptions_and_every_column(opened, stored):
-    with opened(stored("comparison")) as page:
-        headers = page.locator("#strategies th").all_text_contents()
-        page.evaluate("dispatchEvent(new Event('beforeprint'))")
-        page.emulate_media(media="print")
-        assert page.locator("#strategies table:visible").count() > 1
-        assert set(page.locator("#strategies th:visible").all_text_contents()) == set(headers)
-        for table in page.locator("table:visible").all():
-            assert table.bounding_box()["width"] <= PAPER_PX
-        assert page.is_visible("#basis li >> nth=-1")
-        assert page.is_visible(".settings dd >> nth=-1")
-        page.evaluate("dispatchEvent(new Event('afterprint'))")
-        page.emulate_media(media="screen")
-        assert page.locator("#strategies table").count() == 1
-
-
-@pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_dark_mode_leaves_the_figures_colours_alone(opened, stored, scheme):
-    with opened(stored("no-vehicles")) as page:
+    @pytest.mark.parametrize("scheme", ["light", "dark"])
+    def test_dark_mode_leaves_the_figures_colours_alone(self, page, scheme):
 
         def picture():
             page.locator("#limits .drawing").scroll_into_view_if_needed()
@@ -280,16 +226,187 @@ def test_dark_mode_leaves_the_figures_colours_alone(opened, stored, scheme):
         paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert (paper == "rgb(255, 255, 255)") == (scheme == "light")
 
-
-def test_the_policy_refuses_requests_and_other_scripts(opened, stored):
-    with opened(stored("no-vehicles")) as page:
-        other = page.context.new_page()
-        other.goto(page.url)
-        refused = other.evaluate("""async () => {
+    def test_the_policy_refuses_requests_and_other_scripts(self, page, complaints):
+        assert complaints == []
+        refused = page.evaluate("""async () => {
             const script = document.createElement("script");
             script.textContent = "window.ran = true";
             document.body.append(script);
             return [!window.ran, await fetch("data:,").then(() => false, () => true)];
         }""")
-        other.close()
-    assert refused == [True, True]
+        assert refused == [True, True]
+        page.evaluate("new Promise(requestAnimationFrame)")  # by which time it has complained
+        assert all("Content Security Policy" in text for text in complaints)
+        complaints.clear()
+
+
+class TestCollapse(AnyReport):
+    name = "collapse"
+
+
+class TestOwnLimits(AnyReport):
+    name = "own-limits"
+
+
+class TestMarkup(AnyReport):
+    name = "markup"
+
+    def test_names_from_a_users_files_stay_text(self, page, markup):
+        assert page.inner_text(".question") == markup
+        assert page.inner_text("#groups td") == markup
+        page.evaluate("""() => {
+            const plot = document.querySelector("#network .drawing");
+            Plotly.Fx.hover(plot, [{curveNumber: plot.data.length - 1, pointNumber: 1}]);
+        }""")
+        hover = page.text_content("#network .hovertext")
+        assert hover.startswith("</script><img")
+        assert "%{y}</a> (bus 10)" in hover
+        assert f'"{markup}"' in page.inner_text(".findings")
+        assert page.locator("img, figure a[href], svg a").count() == 0
+
+
+class TestV2gAndHub(AnyReport):
+    name = "v2g-and-hub"
+
+    def test_export_is_drawn_and_billed(self, page, result):
+        assert result.summary["exported_kwh"] > 1
+        assert "With export" in page.locator("#demand .legendtext").all_text_contents()
+        assert f"exported {result.summary['exported_kwh']:,.0f} kWh" in page.inner_text("#bill")
+        assert f"{result.summary['wear_cost']:.2f}" in page.inner_text("#cost-parts")
+
+    def test_a_station_shows_its_bus_by_name_and_who_left_unserved(self, page, result):
+        hub = result.stations.iloc[0]
+        cells = page.locator("#stations td").all_text_contents()
+        counts = [str(hub["arrivals"]), str(hub["left_unserved"])]
+        assert cells[:5] == ["Yard", "hub", "node 2 (bus 1)", *counts]
+        assert "Left unserved" in page.locator("#station-1 .legendtext").all_text_contents()
+
+
+class TestOpenDss(AnyReport):
+    name = "opendss"
+
+    def test_it_names_the_models_own_elements_and_its_referee(self, page):
+        assert '"lane"' in page.inner_text(".tile:has([data-key=max_loading_percent])").lower()
+        assert "Transformer" in page.locator("#network .legendtext").all_text_contents()
+        assert "pu of OpenDSS" in page.inner_text("#basis > .facts")
+
+
+class TestComparison(AnyReport):
+    name = "comparison"
+
+    def test_it_offers_only_what_passes_and_links_to_each_run_and_back(
+        self, page, result, scriptless
+    ):
+        costs = result.strategies.set_index("strategy")["schedule_cost"]
+        tiles = page.inner_text(".tiles")
+        assert "perfect-foresight" not in tiles
+        assert f"{costs['never']:.2f}" not in tiles
+        names = page.locator("#strategies a").all_text_contents()
+        assert names[-2:] == ["never (fails)", "perfect-foresight (yardstick)"]
+        other = scriptless
+        other.goto(page.url)
+        other.click("#strategies a >> nth=-1")
+        assert "not an option" in other.inner_text(".notice")
+        assert other.title().startswith("perfect-foresight")
+        other.click(".strategies a:text('bids')")
+        other.wait_for_selector(".strategies b:text('bids')")
+        assert other.title().startswith("<b>bids</b> $x$")
+        other.click("text=The comparison")
+        other.wait_for_url(page.url)
+
+    def test_a_strategys_name_stays_text(self, page):
+        assert page.locator("#day .legendtext").all_text_contents()[1] == "<b>bids</b> $x$"
+        assert "<b>bids</b> $x$" in page.locator("#strategies a").all_text_contents()
+
+    def test_print_keeps_the_assumptions_and_every_column(self, page):
+        headers = page.locator("#strategies th").all_text_contents()
+        page.evaluate("dispatchEvent(new Event('beforeprint'))")
+        page.emulate_media(media="print")
+        assert page.locator("#strategies table:visible").count() > 1
+        assert set(page.locator("#strategies th:visible").all_text_contents()) == set(headers)
+        for table in page.locator("table:visible").all():
+            assert table.bounding_box()["width"] <= PAPER_PX
+        assert page.is_visible("#basis li >> nth=-1")
+        assert page.is_visible(".settings dd >> nth=-1")
+        page.evaluate("dispatchEvent(new Event('afterprint'))")
+        page.emulate_media(media="screen")
+        assert page.locator("#strategies table").count() == 1
+
+
+def test_a_runs_first_screen_names_what_came_closest_and_when(scriptless, stored):
+    result = feederfleet.load_result(stored("comparison").run_folder("<b>bids</b> $x$"))
+    (page := scriptless).goto(result.path("report.html").as_uri())
+    line = result.lines.loc[result.lines["loading_percent"].idxmax()]
+    bus = result.buses.loc[result.buses["vm_pu"].idxmin()]
+    loading, voltage = (page.locator(".findings li").nth(number) for number in (0, 1))
+    for shown, row, value in (
+        (loading, line, f"{line['loading_percent']:.0f}%"),
+        (voltage, bus, f"{bus['vm_pu']:.3f} pu"),
+    ):
+        time = row["time"]
+        for part in (f'"{row["name"]}"', value, f"{time:%A}", f"{time:%H:%M}"):
+            assert part in shown.inner_text()
+        box = shown.bounding_box()
+        assert box["y"] + box["height"] < LAPTOP["height"]
+    tile = page.inner_text(".tile:has([data-key=max_loading_percent])")
+    assert line["name"] in tile
+    assert f"{line['current_a']:.0f} A" in tile
+
+
+class TestCapacity(AnyReport):
+    name = "capacity"
+
+    def test_it_says_what_to_plan_for_and_shows_where(self, page, result):
+        assert "as soon as they plug in" in page.inner_text("h1")
+        assert "breaks a limit of the network" in page.inner_text(".findings li")
+        assert "uncontrolled" in page.locator("aside dfn").all_text_contents()
+        assert page.inner_text("#limits td >> nth=1").startswith(result.limits["name"][0] + " (")
+        assert page.locator("#network .point").count() >= 21
+
+
+class TestSweep(AnyReport):
+    name = "sweep"
+
+    def test_it_says_what_ran_what_varied_and_what_matters(self, page):
+        assert "fleet.penetration matters most to the highest loading" in page.inner_text(
+            ".findings"
+        )
+        assert (
+            page.text_content(".settings div:has-text('fleet.penetration') dd") == "varied: 0.1, 1"
+        )
+        cells = page.locator("#means td").all_text_contents()
+        assert "2 of 2" in cells
+        for cell in page.locator("#means td:nth-child(4)").all_text_contents():
+            mean, _, half = cell.replace(",", "").partition(" ± ")
+            assert not half or float(half) <= float(mean)
+
+
+class TestSweepOfWords(AnyReport):
+    name = "sweep-of-words"
+
+    def test_it_names_the_strategy_that_ran(self, page):
+        assert "under uncontrolled" in page.inner_text("h1")
+
+
+class TestTrips(AnyReport):
+    name = "trips"
+
+
+class TestLoad(AnyReport):
+    name = "load"
+
+
+class TestHeadroom(AnyReport):
+    name, fewest_figures = "headroom", 2
+
+
+class TestScreen(AnyReport):
+    name, fewest_figures = "screen", 1
+
+
+class TestReinforcement(AnyReport):
+    name, fewest_figures = "reinforcement", 2
+
+    def test_a_setting_that_grows_is_not_listed_as_fixed(self, page):
+        shown = page.text_content(".settings div:has-text('base_load.growth') dd")
+        assert shown == "varied: 0 in 2030 to 0.6 in 2031"

@@ -5,6 +5,7 @@ import pytest
 
 import feederfleet
 from feederfleet.report.quantities import Quantity, quantity
+from feederfleet.studies.verdicts import capacity
 
 
 def test_tables_keep_their_indices_and_add_names(stored):
@@ -45,6 +46,19 @@ def test_a_capacity_names_what_fails_first(stored):
     assert first["element"] == result.summary["limited_by"]
     assert first["name"].startswith("node")
     assert f'"{first["name"]}" fails first' in str(result)
+
+
+def test_a_capacity_names_a_rarer_limit_that_smaller_fleets_meet(stored):
+    result = stored("capacity")
+    rarer = {"element": "bus 7", "kind": "undervoltage", "fewest_vehicles": 1}
+    limits = pd.concat([result.limits, result.limits[:1].assign(**rarer)])
+    said = capacity.sentences_of(result.summary, limits, result.uprating)
+    assert (
+        "  The smallest fleet that failed, 1 vehicle, was limited by low voltage at bus 7." in said
+    )
+    assert "smallest fleet" not in str(
+        capacity.sentences_of(result.summary, limits[:1], limits[:0])
+    )
 
 
 def test_a_cost_has_a_unit_where_the_prices_name_no_currency(quick_scenario):
