@@ -11,7 +11,7 @@ from feederfleet.report.quantities import percent
 from feederfleet.scenarios.forecasts import StoredForecast
 from feederfleet.scenarios.scenario_file import path_keys
 from feederfleet.sim.result import StoredResult
-from feederfleet.studies.reinforce.years import KEYS as GROWTH_KEYS
+from feederfleet.studies.reinforce.result import KEYS as GROWTH_KEYS
 
 _VARIED = "varied: "
 _PERIOD_KEYS = ("start", "days", "step_minutes", "timezone")

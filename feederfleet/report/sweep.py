@@ -23,7 +23,6 @@ from feederfleet.report.quantities import (
 )
 from feederfleet.studies.effects import main_effects, value_text
 from feederfleet.studies.results import StoredSweep
-from feederfleet.studies.search import bounds
 
 _DRAWN = (
     "max_loading_percent",
@@ -89,6 +88,8 @@ def compose(result: StoredSweep) -> Report:
 
 def _failure_intervals(failures: pd.Series, summary: Summary) -> pd.DataFrame:
     """Clopper and Pearson's. The stored one, of a mean, would be 0 to 0 with no failure."""
+    from feederfleet.studies.search import bounds  # No other report needs SciPy.
+
     seeds = summary["seeds"]
     low, high = bounds(failures.to_numpy(float), seeds, (1 + summary["confidence"]) / 2)
     table = pd.DataFrame({"mean": failures / seeds, "low": low, "high": high}, dtype=float)

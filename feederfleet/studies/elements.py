@@ -2,7 +2,11 @@
 
 from feederfleet.common.wording import called
 from feederfleet.grid.networks.network import Network
-from feederfleet.studies.trials import DRIVERS
+
+DRIVERS = "drivers"
+"""The element of a shortfall that the grid had no part in."""
+STATION = "station "
+"""Begins the element of a shortfall at a station."""
 
 
 def names(network: Network) -> dict[str, str]:

@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.studies.averages import run_table
+from feederfleet.studies.elements import DRIVERS, STATION
 from feederfleet.studies.limits import limits
 from feederfleet.studies.margin import Margin, margin_beyond
 from feederfleet.studies.monotone import is_monotone
 from feederfleet.studies.question import Question
 from feederfleet.studies.search import PILOT_SEEDS, Answer, Search, bounds
 from feederfleet.studies.study import Study, seeds_from
-from feederfleet.studies.trials import DRIVERS, STATION, Record, Trial
+from feederfleet.studies.trials import Record, Trial
 
 _NO_FAILURE = dict.fromkeys(("element", "kind", "time"))
 _UPRATING = {

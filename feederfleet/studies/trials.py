@@ -13,11 +13,8 @@ from feederfleet.scenarios.inputs import Inputs
 from feederfleet.sim.monitor import Monitor
 from feederfleet.sim.outcome import Outcome
 from feederfleet.sim.simulation import Simulation, Watch
+from feederfleet.studies.elements import DRIVERS, STATION
 
-DRIVERS = "drivers"
-"""The element of a shortfall that the grid had no part in."""
-STATION = "station "
-"""Begins the element of a shortfall at a station."""
 # A strategy that watches the grid, and takes it this near a limit, is held back by that limit.
 _NEAR_LIMIT = 0.9
 

@@ -11,6 +11,14 @@ from feederfleet.sim.verdict import caveats
 from feederfleet.studies.elements import limit_phrase
 from feederfleet.studies.verdicts.phrases import Summary, confidence, listed
 
+KEYS = {
+    "penetration": "fleet.penetration",
+    "heat_pump_share": "base_load.heat_pump_share",
+    "solar_share": "grid.solar.share",
+    "growth": "base_load.growth",
+}
+"""The setting that each column of a growth table stands for."""
+
 
 class StoredReinforcement(StoredResult):
     """A costed plan. The summary's kind is "reinforcement". For uncontrolled charging it holds:

@@ -21,9 +21,9 @@ from feederfleet.studies import elements
 from feederfleet.studies.question import Question
 from feederfleet.studies.reinforce import tables
 from feederfleet.studies.reinforce.effects import Effects
+from feederfleet.studies.reinforce.result import KEYS
 from feederfleet.studies.reinforce.search import PlanSearch
 from feederfleet.studies.reinforce.years import (
-    KEYS,
     Season,
     Stage,
     Years,

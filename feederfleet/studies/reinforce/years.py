@@ -14,15 +14,10 @@ from feederfleet.scenarios.inputs import Inputs
 from feederfleet.scenarios.schema import Scenario
 from feederfleet.sim.feeder import Span, spans
 from feederfleet.studies.capacity import homes_and_top
+from feederfleet.studies.reinforce.result import KEYS
 from feederfleet.studies.reinforce.strain import Strain, fails
 from feederfleet.studies.study import Study
 
-KEYS = {
-    "penetration": "fleet.penetration",
-    "heat_pump_share": "base_load.heat_pump_share",
-    "solar_share": "grid.solar.share",
-    "growth": "base_load.growth",
-}
 _WEEKS_FROM_PEAK = (25, -25, 19, -19, 13, -13)
 
 Stage = tuple[int, ...]

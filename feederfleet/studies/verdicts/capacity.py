@@ -3,6 +3,7 @@
 import pandas as pd
 
 from feederfleet.common.wording import called, capitalised, counted
+from feederfleet.sim.premises import source_too_high
 from feederfleet.sim.verdict import caveats
 from feederfleet.studies.elements import limit_phrase
 from feederfleet.studies.verdicts.phrases import Summary, confidence, listed
@@ -122,7 +123,9 @@ def _base_failure(summary: Summary) -> str:
     band, loading = summary["base_band_needed"], summary["base_max_loading_percent"]
     if band is None:
         return text + " Its power flow has no solution at some steps."
-    if band > summary["voltage_band"]:
+    if any(answer["limit_kind"] == "overvoltage" for answer in summary["strategies"]):
+        text += source_too_high(summary)
+    if summary["criterion"] == "band" and band > summary["voltage_band"]:
         text += f" Its voltages need at least grid.voltage_band = {band:g}."
     if loading is not None and loading > 100:
         text += f" A branch carries {loading:.0f}% of its rating."
