@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from feederfleet.common.streams import stream
+from feederfleet.common.weekend import is_weekend
 
 # Per MWh by clock hour: the rounded means of eastern Denmark (DK2) in 2019 and 2020.
 _TYPICAL_DAY = np.array(
@@ -51,7 +52,7 @@ class UsualPrices:
             return _TYPICAL_DAY[times.hour].astype(float)
         local = pd.DatetimeIndex(history.index.append(times)).tz_localize(None).as_unit("s").asi8
         day, second = np.divmod(local, 86_400)
-        weekend = (day + 3) % 7 >= 5  # Day 0 was a Thursday.
+        weekend = is_weekend(day)
         past, coming = slice(len(history)), slice(len(history), None)
         age_d = (local[len(history) - 1] - local) / 86_400
         price, weight = history.to_numpy(), 0.5 ** (age_d[past] / _HALF_LIFE_DAYS)

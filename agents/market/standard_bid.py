@@ -3,6 +3,7 @@
 import numpy as np
 
 from feederfleet.agents.market.settlement import Account
+from feederfleet.common.weekend import is_weekend
 
 _MEMORY_DAYS = 28
 # A day's weight a day later, and that of a workday for a weekend or the other way round.
@@ -17,8 +18,7 @@ def standard_bid_kwh(account: Account, finished: int, day: slice) -> np.ndarray:
     (days, hour), (bid_days, bid_hour) = (
         np.divmod(wall_h[intervals], 24) for intervals in (slice(first, finished), day)
     )
-    # Day 0 of the wall clock was a Thursday.
-    alike = ((days + 3) % 7 >= 5) == ((bid_days[0] + 3) % 7 >= 5)
+    alike = is_weekend(days) == is_weekend(bid_days[0])
     weight = _FADING ** (bid_days[0] - days) * np.where(alike, 1, _OTHER_KIND_OF_DAY)
     weights = (np.abs(bid_hour[:, None] - hour) < prices.interval_h / 2) * weight
     return weights @ account.used_kwh[first:finished] / np.maximum(weights.sum(axis=1), 1e-12)

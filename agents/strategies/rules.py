@@ -21,14 +21,16 @@ class ByClock:
         return view.charger_kw * self.share(np.asarray(view.hour), view.step_h)
 
 
-class LeastLaxity(ByClock):
-    """Everybody asks for full power, and curtailment serves the most urgent first."""
-
+class FullPower(ByClock):
     def decide(self, view: View) -> np.ndarray:
         return view.charger_kw
 
 
-class Uncontrolled(LeastLaxity):
+class LeastLaxity(FullPower):
+    """Everybody asks for full power, and curtailment serves the most urgent first."""
+
+
+class Uncontrolled(FullPower):
     """Full power from plugging in, whatever the grid can carry."""
 
     grid_cut = False

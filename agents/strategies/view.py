@@ -73,10 +73,8 @@ class View(MarketView):
     @property
     def driven_kwh(self) -> float:
         """What the trips that ended before this step have taken from all the batteries."""
-        records = self._sessions.records
-        taken_kwh = records["trip_kwh"] - records["elsewhere_kwh"]
+        total_kwh = float(self._sessions.ledger["driven_kwh"][: self._step].sum())
         # To the Wh, so that the order in which sessions were booked makes no difference.
-        total_kwh = float(taken_kwh[records["plug_in_h"] < self.now_h].sum())
         return round(total_kwh + self._trips.stations.swapped_kwh(self.now_h), 3)
 
     @property

@@ -31,8 +31,7 @@ def admit(records: Records, active: Active, count: int, arrivals: np.ndarray, st
         battery = batteries[session["battery"]]
         row = end
         if battery["session"] < 0:
-            arrive(session, battery, records.ledger[step])
-            age(battery, records.wear[step])
+            _begin(session, battery, records.ledger[step], records.wear[step])
             while row > vehicles:
                 _move(active, row - 1, row)
                 row -= 1
@@ -118,8 +117,7 @@ def deliver(
     for row in range(len(asked_kw)):
         index = active.session[row]
         if row >= vehicles:
-            arrive(sessions[index], batteries[sessions[index]["battery"]], totals)
-            age(batteries[sessions[index]["battery"]], wear)
+            _begin(sessions[index], batteries[sessions[index]["battery"]], totals, wear)
         if asked_kw[row] != 0:
             session = sessions[index]
             battery = batteries[session["battery"]]
@@ -147,6 +145,13 @@ def deliver(
 def _move(active: Active, row: int, to: int) -> None:
     active.session[to], active.vehicle[to] = active.session[row], active.vehicle[row]
     active.charger_kw[to] = active.charger_kw[row]
+
+
+@compiled(inline=True)
+def _begin(session: np.void, battery: np.void, totals: np.void, wear: np.ndarray) -> None:
+    arrive(session, battery, totals)
+    age(battery, wear)
+    totals["driven_kwh"] += session["trip_kwh"] - session["elsewhere_kwh"]
 
 
 @compiled(inline=True)

@@ -43,6 +43,7 @@ LEDGER = np.dtype(
         ("exported_kwh", "f8"),
         # What chargers would draw to replace the fall in stored energy, and that from elsewhere.
         ("unbought_kwh", "f8"),
+        ("driven_kwh", "f8"),  # what the trips before the step's sessions took from batteries
         ("shortfall_kwh", "f8"),
         ("uncharged_kwh", "f8"),
         ("steered_servable", "i8"),  # departures that uncontrolled charging serves

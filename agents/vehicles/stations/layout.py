@@ -8,7 +8,8 @@ from feederfleet.agents.vehicles.fleet import Fleet, build_fleet
 from feederfleet.agents.vehicles.itineraries import Driving, Visits
 from feederfleet.agents.vehicles.settings import GroupSettings
 from feederfleet.agents.vehicles.stations.settings import StationSettings
-from feederfleet.agents.vehicles.stations.visitors import VisitorModel, is_weekend
+from feederfleet.agents.vehicles.stations.visitors import VisitorModel
+from feederfleet.common.weekend import is_weekend
 from feederfleet.grid.flow.solution import Sites
 
 NONE = -1

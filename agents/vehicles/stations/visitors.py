@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from feederfleet.agents.clock import Clock
 from feederfleet.agents.vehicles.stations.settings import StationSettings
+from feederfleet.common.weekend import is_weekend
 
 MINUTES = 24 * 60
 # An assumption, by hour: few at night, and a plateau from late morning to early evening.
@@ -87,11 +88,6 @@ def poisson_times(expected: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Arrivals in order, counted in steps, for the number expected in each step."""
     step = np.repeat(np.arange(len(expected)), rng.poisson(expected))
     return np.sort(step + rng.random(len(step)))
-
-
-def is_weekend(day: np.ndarray) -> np.ndarray:
-    """1 or 0, for days since 1970, which began on a Thursday."""
-    return ((day + 3) % 7 >= 5).astype(np.int64)
 
 
 def covered_days(session_day: np.ndarray) -> np.ndarray:
