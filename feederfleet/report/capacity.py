@@ -80,7 +80,8 @@ def _tiles(summary: Summary) -> list[Tile]:
         element, names = summary["limited_by"], summary["names"]
         remark = f"{element}; " * (element in names)
         remark += f"by {summary['limit_kind']}, under {summary['strategy']}"
-        tiles.append(Tile("limited_by", "Fails first", names.get(element, element), "", remark))
+        name = names.get(element, element)
+        tiles.append(Tile("limited_by", "Most often fails first", name, "", remark))
     remark = f"of a failure in the days studied, at {percent(summary['confidence'])} confidence"
     return [*tiles, Tile("risk", "Accepted risk", f"{100 * summary['risk']:g}", "%", remark)]
 

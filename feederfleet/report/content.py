@@ -53,6 +53,8 @@ class Listing:
     half: bool = False
     key_columns: int = 1
     """How many tell the rows apart. They are repeated where print splits a wide table."""
+    folds: bool = True
+    """Whether a long one shows only its first rows until asked."""
 
     @property
     def rows(self) -> int:

@@ -12,6 +12,7 @@ from feederfleet.report.quantities import (
     Quantity,
     Summary,
     elements,
+    has_charging,
     loading_limits,
     quantity,
     words,
@@ -50,7 +51,7 @@ def _demand(name: str, title: str, whole: pd.DataFrame, summary: Summary) -> Cha
         plot.area("Base load", time, shown["base_kw"], Pen(plot.GREY, width=1), "tozeroy")
         | {"fillcolor": plot.tint(plot.PALE, 0.6)}
     ]
-    if summary["vehicles"]:
+    if has_charging(summary):
         traces.append(
             plot.area("With vehicles", time, total_kw, Pen(plot.BLUE, width=1), "tonexty")
         )
@@ -88,7 +89,7 @@ def _demand(name: str, title: str, whole: pd.DataFrame, summary: Summary) -> Cha
         traces.append(plot.points("Outside limits", *marked, Pen(plot.ALARM), 5, hoverinfo="skip"))
     caption = (
         "Demand of all buses, before losses."
-        + " The blue area is what charging adds." * bool(summary["vehicles"])
+        + " The blue area is what charging adds." * has_charging(summary)
         + " The orange area is what export takes off." * exports
         + " Below zero, generation exceeds demand." * bool(whole["base_kw"].min() < 0)
         + thinning_note(whole, shown)
@@ -189,7 +190,7 @@ def standards(summary: Summary) -> Listing:
         for key, verdict in verdicts.items()
     ]
     columns = [words("Criterion", titles), outcome("No vehicles", "base_passed")]
-    if summary["vehicles"]:
+    if has_charging(summary):
         columns.append(outcome("With vehicles", "passed"))
     remarks = " ".join(verdict["remark"] for verdict in verdicts.values())
     sentences = dict.fromkeys(part.strip() + "." for part in remarks.split(".") if part.strip())
@@ -209,11 +210,11 @@ def effect(summary: Summary) -> Listing:
         words("Figure", (one.title for one in shown.values())),
         column("No vehicles", "base_"),
     ]
-    if summary["vehicles"]:
+    if has_charging(summary):
         columns.append(column("With vehicles", ""))
     return Listing(
         "effect",
-        "What the vehicles add" if summary["vehicles"] else "In figures",
+        "What the vehicles add" if has_charging(summary) else "In figures",
         "",
         columns,
         half=True,

@@ -157,6 +157,11 @@ def subject(summary: Summary) -> str:
     return f"{network} · {'several periods' if {'start', 'days'} & set(varied) else days}"
 
 
+def has_charging(summary: Summary) -> bool:
+    """A station's visitors charge even where no vehicle lives."""
+    return bool(summary["vehicles"] or summary["stations"])
+
+
 def limits_caption(limits: Mapping[str, float]) -> str:
     """For a figure that has no legend."""
     if len(limits) > 1:

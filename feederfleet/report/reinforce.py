@@ -92,9 +92,8 @@ def _plan(label: str, plan: pd.DataFrame, summary: Summary) -> Listing:
     ]
     caption = "Each must be in service for its year's peak."
     caption += " The prices are illustrative." * summary["illustrative_prices"]
-    return Listing(
-        f"plan-{label.split()[0].lower()}", f"Works under {label.lower()}", caption, shown
-    )
+    name, title = f"plan-{label.split()[0].lower()}", f"Works under {label.lower()}"
+    return Listing(name, title, caption, shown, key_columns=2, folds=False)
 
 
 def _year_axis(summary: Summary) -> dict:

@@ -7,7 +7,7 @@ from feederfleet.report import charging, feeder, maps, stations
 from feederfleet.report.content import Block, Report, Section, Tile
 from feederfleet.report.diagram import read_diagram
 from feederfleet.report.envelope import Envelope
-from feederfleet.report.quantities import Summary, quantity, subject, tile
+from feederfleet.report.quantities import Summary, has_charging, quantity, subject, tile
 from feederfleet.sim.premises import unsupplied
 from feederfleet.sim.result import StoredRun
 from feederfleet.sim.tables import table_path
@@ -33,7 +33,7 @@ def compose(result: StoredRun) -> Report:
     if summary["stations"]:
         blocks = stations.blocks(result.stations, result.station_steps, diagram.names, summary)
         sections.append(Section("Stations", blocks))
-    if summary["vehicles"] or summary["stations"]:
+    if has_charging(summary):
         sections += _fleet(result, end)
     alarm = summary["violation_steps"] > 0 or summary["failed"] or bool(unsupplied(summary))
     return Report(
@@ -121,7 +121,7 @@ def _tiles(summary: Summary, envelope: Envelope, broken: set[str]) -> list[Tile]
         short = f"at {summary['short_departures']:,} of {summary['departures']:,} departures"
         homes_fail = bool(summary["service_failed"]) and not stations_fail
         tiles.append(tile("shortfall_kwh", summary, short, homes_fail))
-    if summary["vehicles"] or summary["stations"]:
+    if has_charging(summary):
         if summary["exported_kwh"]:
             tiles.append(tile("exported_kwh", summary, f"of {text('ev_energy_kwh')} charged"))
         else:

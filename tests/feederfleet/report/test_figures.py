@@ -198,3 +198,12 @@ def test_two_thousand_buses_are_small_and_keep_the_worst_of_every_step(quick_sce
     assert len(voltage) <= 120
     assert voltage.min(axis=0) == pytest.approx(feeder["min_vm_pu"].to_numpy())
     assert loading.max(axis=0) == pytest.approx(feeder["max_loading_percent"].to_numpy())
+
+
+def test_a_hubs_load_is_drawn_where_no_vehicle_lives(quick_scenario):
+    hub = {"name": "Yard", "kind": "hub", "bus": 1, "plugs": 2, "arrivals_per_day": 30}
+    scenario = quick_scenario({"fleet.vehicles": 0, "stations": [hub | {"charger_kw": 22}]})
+    result = feederfleet.run(scenario, progress=False)
+    peak_kw = trace(result.figures()["demand"], "With vehicles").y.max()
+    assert peak_kw == pytest.approx(result.summary["peak_kw"])
+    assert peak_kw > result.summary["base_peak_kw"]
