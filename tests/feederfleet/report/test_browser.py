@@ -39,22 +39,42 @@ def browser(chromium):
         yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
 
 
-def new_context(browser, **options):
+def new_tab(browser, **options):
     # The reader is far from the feeder's time zone.
-    context = browser.new_context(viewport=LAPTOP, timezone_id="Asia/Tokyo", **options)
-    context.set_default_timeout(120_000)
-    return context
+    page = browser.new_page(viewport=LAPTOP, timezone_id="Asia/Tokyo", **options)
+    page.set_default_timeout(120_000)
+    return page
+
+
+class Tab:
+    """Shows one report after another, and collects each one's complaints and requests."""
+
+    def __init__(self, page, path):
+        self.page, self.path, self.complaints, self.requests = page, path, [], []
+        page.on("console", lambda message: self.complaints.append(message.text))
+        page.on("pageerror", lambda error: self.complaints.append(error.message))
+        page.on("request", lambda request: self.requests.append(request.url))
+
+    def open(self, result):
+        # Chromium compiles Plotly only once if it finds it at the same address and line.
+        head, tag, scripts = result.path("report.html").read_bytes().partition(b"<script>")
+        self.path.write_bytes(head + b"\n" * (10_000 - head.count(b"\n")) + tag + scripts)
+        self.complaints, self.requests = [], []
+        self.page.set_viewport_size(LAPTOP)
+        self.page.emulate_media(media="null", color_scheme="light")
+        self.page.goto(self.path.as_uri())
+        self.page.wait_for_selector("body.drawn")
 
 
 @pytest.fixture(scope="module")
-def context(browser):
-    return new_context(browser)
+def tab(browser, tmp_path_factory):
+    return Tab(new_tab(browser), tmp_path_factory.mktemp("tab") / "report.html")
 
 
 @pytest.fixture(scope="module")
 def scriptless(browser):
     """A tab for text and links alone, which spares it the seconds that Plotly takes."""
-    return new_context(browser, java_script_enabled=False).new_page()
+    return new_tab(browser, java_script_enabled=False)
 
 
 def stored_numbers(result):
@@ -127,23 +147,12 @@ class AnyReport:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def complaints(cls):
-        return []
-
-    @pytest.fixture(scope="class")
-    @classmethod
-    def page(cls, context, result, complaints):
-        """Fails on any complaint or request."""
-        address, requests = result.path("report.html").as_uri(), []
-        with context.new_page() as page:
-            page.on("console", lambda message: complaints.append(message.text))
-            page.on("pageerror", lambda error: complaints.append(error.message))
-            page.on("request", lambda request: requests.append(request.url))
-            page.goto(address)
-            page.wait_for_selector("body.drawn")
-            yield page
-        assert complaints == []
-        assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
+    def page(cls, tab, result):
+        tab.open(result)
+        yield tab.page
+        assert tab.complaints == []
+        fetched = [url for url in tab.requests if not url.startswith(("data:", "blob:"))]
+        assert fetched == [tab.path.as_uri()]
 
     def test_it_shows_the_answer_the_stored_numbers_and_the_notes(self, page, result):
         said = page.locator("h1, .findings li")
@@ -225,9 +234,10 @@ class TestNoVehicles(AnyReport):
         assert picture() == before
         paper = page.evaluate("getComputedStyle(document.body).backgroundColor")
         assert (paper == "rgb(255, 255, 255)") == (scheme == "light")
+        session.send("Emulation.setAutoDarkModeOverride", {"enabled": False})
 
-    def test_the_policy_refuses_requests_and_other_scripts(self, page, complaints):
-        assert complaints == []
+    def test_the_policy_refuses_requests_and_other_scripts(self, page, tab):
+        assert tab.complaints == []
         refused = page.evaluate("""async () => {
             const script = document.createElement("script");
             script.textContent = "window.ran = true";
@@ -236,8 +246,8 @@ class TestNoVehicles(AnyReport):
         }""")
         assert refused == [True, True]
         page.evaluate("new Promise(requestAnimationFrame)")  # by which time it has complained
-        assert all("Content Security Policy" in text for text in complaints)
-        complaints.clear()
+        assert all("Content Security Policy" in text for text in tab.complaints)
+        tab.complaints.clear()
 
 
 class TestCollapse(AnyReport):
@@ -303,8 +313,8 @@ class TestComparison(AnyReport):
         assert f"{costs['never']:.2f}" not in tiles
         names = page.locator("#strategies a").all_text_contents()
         assert names[-2:] == ["never (fails)", "perfect-foresight (yardstick)"]
-        other = scriptless
-        other.goto(page.url)
+        other, address = scriptless, result.path("report.html").as_uri()
+        other.goto(address)
         other.click("#strategies a >> nth=-1")
         assert "not an option" in other.inner_text(".notice")
         assert other.title().startswith("perfect-foresight")
@@ -312,7 +322,7 @@ class TestComparison(AnyReport):
         other.wait_for_selector(".strategies b:text('bids')")
         assert other.title().startswith("<b>bids</b> $x$")
         other.click("text=The comparison")
-        other.wait_for_url(page.url)
+        other.wait_for_url(address)
 
     def test_a_strategys_name_stays_text(self, page):
         assert page.locator("#day .legendtext").all_text_contents()[1] == "<b>bids</b> $x$"
