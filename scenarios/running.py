@@ -38,7 +38,7 @@ class RecordedRun(Simulation):
         world = self._draws.world(forecasting=forecasting)
         self._writer = TableWriter(folder, scenario.output.format)
         self._tables = Recorder(world, scenario.output, self._writer)
-        super().__init__(world, processes, self._tables, traced=scenario.output.trace)
+        super().__init__(world, processes, self._tables.add, scenario.output.trace)
 
     def write(self, replaces: Path | None = None, progress: Progress | None = None) -> Outcome:
         """Play what is left, and write the rest. `replaces` is the folder whose place this one

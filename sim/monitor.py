@@ -1,6 +1,8 @@
 """The grid's monitor: AC power flow at every recorded step, judged against the limits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,13 +30,27 @@ class WorstSteps:
         return grid.referee(self.base, self.sites, self.site_kw)
 
 
+class Solved(NamedTuple):
+    """A recorded span of a run, with the power at its sites and what came of it."""
+
+    span: Span
+    site_kw: np.ndarray
+    flow: Flow
+    violated: np.ndarray  # by step
+
+
+Watch = Callable[[Solved], None]
+
+
 class Monitor:
     worst: WorstSteps
 
-    def __init__(self, world: World, every_element: bool = True) -> None:
+    def __init__(
+        self, world: World, watch: Watch | None = None, every_element: bool = False
+    ) -> None:
         """Where only the verdict and the figures are wanted, the grid's outline will do."""
-        self._world = world
-        outline = None if every_element or world.base.metering else world.grid.outline
+        self._world, self._watch = world, watch
+        outline = None if watch or every_element or world.base.metering else world.grid.outline
         fits = outline and np.isin(world.fleet.sites.bus, outline.kept).all()
         self._outline = outline if fits else None
         grid = self._outline.grid if self._outline else world.grid
@@ -43,8 +59,7 @@ class Monitor:
         self._peak_kw = self._strain = -np.inf
         self._loss_kwh = 0.0
 
-    def check(self, span: Span, site_kw: np.ndarray) -> tuple[Flow, np.ndarray]:
-        """The span's power flow, and which of its steps violate a limit."""
+    def check(self, span: Span, site_kw: np.ndarray) -> None:
         world, sites = self._world, self._world.fleet.sites
         flow = (self._outline or world.grid).solve(span.demand, sites, site_kw)
         base_flow = self._outline.solve(span.demand) if self._outline else span.base_flow
@@ -62,7 +77,8 @@ class Monitor:
         if strain > self._strain:
             self._strain = strain
             self.worst = WorstSteps(float(strain), span.demand[steps], sites, site_kw[steps])
-        return flow, violated
+        if self._watch:
+            self._watch(Solved(span, site_kw, flow, violated))
 
     def figures(self) -> FeederFigures:
         return FeederFigures(

@@ -8,6 +8,7 @@ from feederfleet.grid.flow.solution import Flow
 from feederfleet.sim.closest import Closest
 from feederfleet.sim.envelope import Envelope
 from feederfleet.sim.feeder import Span
+from feederfleet.sim.monitor import Solved
 from feederfleet.sim.settings import OutputSettings
 from feederfleet.sim.tables import TableWriter, long_table
 from feederfleet.sim.world import World
@@ -28,7 +29,8 @@ class Recorder:
             "envelope": names.dictionary_encode(),
         }
 
-    def add(self, span: Span, flow: Flow, violated: np.ndarray) -> None:
+    def add(self, solved: Solved) -> None:
+        span, _, flow, violated = solved
         times = self._world.clock.times[span.steps]
         self.closest.add(times, flow)
         self._envelope.add(span.steps, flow)

@@ -28,16 +28,14 @@ from feederfleet.agents.vehicles.vehicle import INSTANT_H
 from feederfleet.agents.vehicles.wear import Wear
 from feederfleet.common.progress import Progress
 from feederfleet.errors import InputError
-from feederfleet.grid.flow.solution import Flow
 from feederfleet.sim.caps import Cap
 from feederfleet.sim.events import capping
-from feederfleet.sim.feeder import Feeder, Span
+from feederfleet.sim.feeder import Feeder
 from feederfleet.sim.garbage import rare_collections
 from feederfleet.sim.granting import Granting
 from feederfleet.sim.hubs import Hubs
-from feederfleet.sim.monitor import Monitor
+from feederfleet.sim.monitor import Monitor, Watch
 from feederfleet.sim.outcome import Outcome
-from feederfleet.sim.recorder import Recorder
 from feederfleet.sim.session_table import Opening
 from feederfleet.sim.skipping import Skipping
 from feederfleet.sim.station_tables import StationResults
@@ -47,8 +45,6 @@ from feederfleet.sim.world import World
 
 Process = Callable[[Any], Generator[simpy.Event, Any, Any]]
 """A generator function that takes the simulation."""
-Watch = Callable[[Span, np.ndarray, Flow], None]
-"""Is shown each recorded span of a run, with the power at its sites and its flow."""
 
 
 class Simulation:
@@ -59,12 +55,10 @@ class Simulation:
         self,
         world: World,
         processes: Iterable[Process] = (),
-        recorder: Recorder | None = None,
         watch: Watch | None = None,
         traced: Iterable[int] = (),
     ) -> None:
-        self._world, self._recorder, processes = world, recorder, list(processes)
-        self._watch, self._traces = watch, Traces(world, traced)
+        self._world, self._traces, processes = world, Traces(world, traced), list(processes)
         clock, charging, market = world.clock, world.charging, world.market
         self.strategy = new_strategy(charging, market)
         """The scenario's strategy, as this run has used it."""
@@ -77,7 +71,7 @@ class Simulation:
         self._sessions = sessions = traffic.sessions
         self._stations, trips = traffic.stations, _trip_forecasts(world, traffic)
         self._account, self._costing = Account(world.prices), _costing(world, sessions)
-        self._feeder, self._monitor = Feeder(world), Monitor(world, bool(recorder or watch))
+        self._feeder, self._monitor = Feeder(world), Monitor(world, watch)
         self._hubs = Hubs(traffic.stations, sessions, self._feeder)
         self._granting = Granting(
             sessions, trips, world.fleet.vehicles, self._feeder, self._hubs, curtailed
@@ -244,11 +238,7 @@ class Simulation:
         if self._step < span.steps.stop:
             return
         if step >= first:
-            flow, violated = self._monitor.check(span, span.site_kw)
-            if self._recorder:
-                self._recorder.add(span, flow, violated)
-            if self._watch:
-                self._watch(span, span.site_kw, flow)
+            self._monitor.check(span, span.site_kw)
         elif self._step == first:
             self._opening = Opening.of(self._sessions)
         self._feeder.next_span()

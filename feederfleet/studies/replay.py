@@ -22,8 +22,8 @@ from feederfleet.scenarios.base_profile import base_profile
 from feederfleet.scenarios.draws import Draws, draw
 from feederfleet.scenarios.inputs import Inputs
 from feederfleet.sim.feeder import Span, spans
-from feederfleet.sim.monitor import Monitor
-from feederfleet.sim.simulation import Simulation, Watch
+from feederfleet.sim.monitor import Monitor, Watch
+from feederfleet.sim.simulation import Simulation
 from feederfleet.sim.world import BaseProfile, World
 from feederfleet.studies.trials import Record, Trial, play
 
@@ -66,10 +66,8 @@ class Check(Trial):
             return Record.of(outcome, curves=False), outcome.monitor
         monitor = None
         for span, site_kw in self._spans(inputs):
-            monitor = monitor or Monitor(span.world)
-            flow, _ = monitor.check(span, site_kw)
-            if watch:
-                watch(span, site_kw, flow)
+            monitor = monitor or Monitor(span.world, watch, every_element=True)
+            monitor.check(span, site_kw)
         assert monitor
         return Record.of_grid(monitor), monitor
 
@@ -115,7 +113,7 @@ class Check(Trial):
         apart.vehicles["site"] = np.arange(len(site))
         Simulation(
             replace(world, driving=replace(world.driving, fleet=apart)),
-            watch=lambda _span, site_kw, _flow: pieces.append(sparse.csc_array(site_kw)),
+            watch=lambda solved: pieces.append(sparse.csc_array(solved.site_kw)),
         ).play()
         return _Charging(
             inputs.drivers, draws.itineraries, _unplaced(world), sparse.vstack(pieces, "csc")

@@ -10,9 +10,9 @@ from feederfleet.errors import InputError
 from feederfleet.grid.limits.violations import bus_limits
 from feederfleet.scenarios.draws import draw
 from feederfleet.scenarios.inputs import Inputs
-from feederfleet.sim.monitor import Monitor
+from feederfleet.sim.monitor import Monitor, Watch
 from feederfleet.sim.outcome import Outcome
-from feederfleet.sim.simulation import Simulation, Watch
+from feederfleet.sim.simulation import Simulation
 from feederfleet.studies.elements import DRIVERS, STATION
 
 # A strategy that watches the grid, and takes it this near a limit, is held back by that limit.

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feederfleet.grid.flow.solution import Flow
 from feederfleet.grid.limits.gauges import describe
 from feederfleet.grid.limits.spare import Loaded
 from feederfleet.grid.limits.standards import ROUNDING
 from feederfleet.scenarios.inputs import Inputs
-from feederfleet.sim.feeder import Span
+from feederfleet.sim.monitor import Solved
 from feederfleet.studies.trials import Record, Trial, play
 
 
@@ -21,7 +20,8 @@ class Survey(Trial):
         network, spans = inputs.network, []
         loading_percent, overloaded = np.zeros((2, len(network.branches)))
 
-        def watch(span: Span, site_kw: np.ndarray, flow: Flow) -> None:
+        def watch(solved: Solved) -> None:
+            span, site_kw, flow, _ = solved
             world = span.world
             loaded = Loaded(
                 world.grid, world.grid_settings, span.demand, world.fleet.sites, site_kw, flow

@@ -9,7 +9,7 @@ from feederfleet.grid.demand import Demand
 from feederfleet.grid.flow.solution import Flow, Sites
 from feederfleet.grid.limits.gauges import LimitGauges, describe
 from feederfleet.scenarios.inputs import Inputs
-from feederfleet.sim.feeder import Span
+from feederfleet.sim.monitor import Solved
 from feederfleet.studies.reinforce.effects import Effects, Moment
 from feederfleet.studies.reinforce.strain import UNSOLVED, Strain
 from feederfleet.studies.reinforce.years import Stage
@@ -55,7 +55,8 @@ def cuts_of(
     wanted = _distinct(effects, [gauge for gauge in broken if gauge != UNSOLVED])
     worst: dict[int, tuple[float, Moment]] = {}
 
-    def watch(span: Span, site_kw: np.ndarray, flow: Flow) -> None:
+    def watch(solved: Solved) -> None:
+        span, site_kw, flow, _ = solved
         sites, demand = span.world.fleet.sites, span.demand
         if not wanted and not flow.solved.all():
             demand, site_kw, flow = _eased(

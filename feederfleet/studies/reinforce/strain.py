@@ -4,11 +4,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feederfleet.grid.flow.solution import Flow
 from feederfleet.grid.limits.gauges import LimitGauges
 from feederfleet.grid.limits.standards import ROUNDING
 from feederfleet.scenarios.inputs import Inputs
-from feederfleet.sim.feeder import Span
+from feederfleet.sim.monitor import Solved
 from feederfleet.studies.replay import Check
 from feederfleet.studies.trials import Record
 
@@ -27,7 +26,8 @@ class Strain(Check):
             return Record({}, findings=[])
         excesses, solved = [], []
 
-        def watch(span: Span, _site_kw: np.ndarray, flow: Flow) -> None:
+        def watch(each: Solved) -> None:
+            flow = each.flow
             gauges = LimitGauges.of(inputs.grid, inputs.scenario.grid, flow)
             excesses.append(gauges.read(flow)[flow.solved].max(axis=0, initial=-1) - gauges.limit)
             solved.append(flow.solved.all())

@@ -46,7 +46,8 @@ def test_spare_power_and_curtailment_are_those_of_trying_every_step(day, values)
     result = feederfleet.headroom(scenario, seeds=2)
     inputs, bus, spare = Preparer().prepare(scenario, any_year=True), 18, []
 
-    def bisect(span, site_kw, _flow):
+    def bisect(solved):
+        span, site_kw = solved.span, solved.site_kw
         fleet = span.world.fleet.sites
         sites = Sites(np.r_[fleet.bus, bus], np.r_[fleet.phase, 0])
         low, high = np.zeros(len(site_kw)), np.full(len(site_kw), 1000.0)
