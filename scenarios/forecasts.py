@@ -7,6 +7,7 @@ from typing import Literal
 import pandas as pd
 
 from feederfleet.common.progress import Progress
+from feederfleet.scenarios.forecast_verdict import verdict
 from feederfleet.scenarios.schema import Scenario
 from feederfleet.sim.result import StoredResult, Table, write_summary
 from feederfleet.sim.tables import TableWriter
@@ -37,8 +38,16 @@ class StoredForecast(StoredResult):
         return self.path(MODEL_FILE)
 
     @property
-    def verdict(self) -> list[str]:
+    def findings(self) -> list[str]:
+        """What the scores show, in a forecaster's terms and with their intervals."""
         return self.summary["findings"]
+
+    @property
+    def verdict(self) -> list[str]:
+        return verdict(self.scores, self.predictions, self.evidence)
+
+    def __str__(self) -> str:
+        return "\n".join([*self.verdict, "", "Findings:", *self.findings])
 
 
 def write_forecast(

@@ -111,4 +111,4 @@ def forecast(
         settings=settings(changes),
         out=out,
     )
-    show(result, out, result.mean_scores())
+    show(result, out, result.mean_scores(), result.findings)

@@ -24,12 +24,15 @@ def say(lines: Iterable[str], style: str = "", error: bool = False) -> None:
         console.print(_text(line, style))
 
 
-def show(result: "Result", out: Path, table: "pd.DataFrame | None" = None) -> None:
+def show(
+    result: "Result", out: Path, table: "pd.DataFrame | None" = None, details: Iterable[str] = ()
+) -> None:
     headline, *rest = result.verdict
     say([headline], "bold")
     say(rest)
     if table is not None:
         show_table(table)
+    say(details)
     say(["", "What this rests on:", *(f"  {note}" for note in result.notes)], "dim")
     report = out / "report.html"
     say(["", f"Results are in {out}{f'; open {report}' if report.exists() else ''}."])

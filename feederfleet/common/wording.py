@@ -35,3 +35,11 @@ def moment(time: str) -> str:
     """An ISO time by its own clock, as "Saturday 23 Nov at 19:30"."""
     stamp = datetime.fromisoformat(time)
     return f"{stamp:%A} {stamp.day} {stamp:%b at %H:%M}"
+
+
+def significant(value: float) -> str:
+    """Three digits or so, for a number of unknown size."""
+    size = abs(value)
+    if 0 < size < 0.01:
+        return f"{value:.2g}"
+    return f"{value:z,.{0 if size >= 100 else 1 if size >= 10 else 2 if size >= 1 else 3}f}"

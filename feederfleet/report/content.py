@@ -89,8 +89,6 @@ class Report:
     sections: Sequence[Section]
     alarm: bool = False
     """Whether the answer is bad news."""
-    plain_answer: Sequence[str] = ()
-    """Leads in place of a verdict that only a specialist can read."""
 
     @property
     def blocks(self) -> list[Block]:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
+from feederfleet.common.wording import significant
 from feederfleet.report import plot
 from feederfleet.report.content import Block, Chart, Column, Figure, Listing
 from feederfleet.report.plot import Pen
-from feederfleet.report.quantities import significant, words
+from feederfleet.report.quantities import MISSING, words
 from feederfleet.report.series import wall_clock
 
 Tables = dict[str, pd.DataFrame]
@@ -70,7 +71,13 @@ def table_columns(table: pd.DataFrame) -> list[Column]:
         header = _HEADERS.get(str(name), plain + " (h)" * str(name).endswith("_h"))
         if values.dtype.kind in "fiu":
             text: Callable = significant if values.dtype.kind == "f" else "{:,}".format
-            shown.append(Column(header, [text(value) for value in values], numeric=True))
+            shown.append(
+                Column(
+                    header,
+                    [MISSING if pd.isna(value) else text(value) for value in values],
+                    numeric=True,
+                )
+            )
         else:
             shown.append(
                 words(

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from feederfleet.report import evidence, forecast_answer, plot, terms
-from feederfleet.report.content import Block, Chart, Listing, Remarks, Report, Section
+from feederfleet.common.wording import significant
+from feederfleet.report import evidence, plot, terms
+from feederfleet.report.content import Block, Chart, Listing, Remarks, Report, Section, Tile
 from feederfleet.report.plot import Pen
 from feederfleet.report.series import thinning_note, wall_clock
+from feederfleet.scenarios.forecast_verdict import mean_errors, own_model
 from feederfleet.scenarios.forecasts import StoredForecast
 
 _MOST_POINTS = 2500
@@ -15,7 +17,7 @@ _UNITS = {"arrival": "h", "distance": "km", "energy": "kWh", "load": evidence.LO
 
 def compose(result: StoredForecast) -> Report:
     summary, scores, tables = result.summary, result.scores, result.evidence
-    model = scores.loc[scores["default"], "model"].iloc[0]
+    model = own_model(scores)
     tested = scores[scores["split"] == "test"]
     own = result.predictions[result.predictions["model"] == model]
     by_target = {str(target): rows for target, rows in own.groupby("target", sort=False)}
@@ -30,7 +32,7 @@ def compose(result: StoredForecast) -> Report:
         "Means over the seeds. MAE and RMSE are in the target's unit.",
         evidence.table_columns(result.mean_scores()),
     )
-    findings = Remarks("findings", "Findings", terms.SCORES, result.verdict)
+    findings = Remarks("findings", "Findings", terms.SCORES, result.findings)
     sections = [
         Section("Predictions", [*predicted, *scatters, *ranks]),
         Section("Scores", [findings, table, *evidence.score_tables(tables)]),
@@ -39,8 +41,28 @@ def compose(result: StoredForecast) -> Report:
     if peak := evidence.fleet_peak(tables, summary["timezone"]):
         sections.insert(0, Section("The fleet's peak", peak))
     title = "Trip forecast" if summary["of"] == "trips" else "Load forecast"
-    sentences, tiles = forecast_answer.first_screen(result, model)
-    return Report(title, summary["file"], tiles, sections, plain_answer=sentences)
+    return Report(title, summary["file"], _tiles(result, model), sections)
+
+
+def _tiles(result: StoredForecast, model: str) -> list[Tile]:
+    tiles, tables = [], result.evidence
+    for error in mean_errors(result.scores, result.predictions):
+        label, own = f"Mean error in {error.what}", significant(error.own)
+        remark = f"{error.text(error.baseline_error)} for the best baseline"
+        tiles.append(Tile(error.key, label, own, error.unit, remark))
+    if len(peaks := tables.get("peak_scores", pd.DataFrame())):
+        peak = peaks.set_index("model").loc[model]
+        bias, remark = f"{100 * peak['peak_bias']:+z.1f}", "simulated less real, on average"
+        tiles.append(Tile("peak_bias", "The fleet's daily peak", bias, "%", remark))
+        tiles.append(_coverage("Peaks", peak["coverage_80"]))
+    elif "covered" in tables.get("intervals", ()):
+        tiles.append(_coverage("Readings", tables["intervals"]["covered"].iloc[0]))
+    return tiles
+
+
+def _coverage(what: str, share: float) -> Tile:
+    label = f"{what} in the predicted range"
+    return Tile("coverage", label, f"{100 * share:.0f}", "%", "ideally 80%")
 
 
 def _over_time(rows: pd.DataFrame, zone: str) -> list[Chart]:

@@ -70,7 +70,7 @@ def overview(result: StoredResult) -> str:
     """The answer and its main table as a fragment without scripts, for a notebook."""
     report = compose(result)
     listing = next((block for block in report.blocks if isinstance(block, Listing)), None)
-    answer = report.plain_answer or result.verdict
+    answer = result.verdict
     template = _templates().get_template("overview.html")
     return template.render(report=report, result=result, answer=answer, listing=listing)
 
@@ -86,7 +86,7 @@ def plotly_script() -> str:
 
 def _page(result: StoredResult) -> str:
     report, scenario = compose(result), basis.settings(result)
-    answer, parent = report.plain_answer or result.verdict, comparison_of(result)
+    answer, parent = result.verdict, comparison_of(result)
     own_script = (files("feederfleet.report") / "templates" / "report.js").read_text("utf-8")
     scripts = [plotly_script(), own_script]
     return (

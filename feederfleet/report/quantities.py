@@ -127,18 +127,6 @@ def described(element: Any, names: Mapping[str, str]) -> Any:
     return f"{name} ({element})" if name else element
 
 
-def significant(value: float) -> str:
-    """Three digits or so, for a number of unknown size."""
-    if pd.isna(value):
-        return MISSING
-    size = abs(value)
-    return (
-        f"{value:z,.{0 if size >= 100 else 1 if size >= 10 else 2 if size >= 1 else 3}f}"
-        if size >= 0.01 or not size
-        else f"{value:.2g}"
-    )
-
-
 def percent(share: float) -> str:
     return f"{100 * share:g}%"
 
