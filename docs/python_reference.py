@@ -55,6 +55,7 @@ def prose(item: Any) -> str:
 
     def as_code(found: re.Match) -> str:
         code = re.sub(r"(?m)^(>>>|\.\.\.) ", "", found[0]).rstrip()
+        code = re.sub(r"(?m)^((from|import) .*\n)(?!from|import)", r"\1\n", code)  # as ruff has it
         return f"```python\n{code}\n```\n"
 
     return re.sub(r"(?m)(^(>>>|\.\.\.) .*\n?)+", as_code, text).rstrip()

@@ -1,11 +1,8 @@
 """From a scenario to its inputs: files read and models fitted, ready for any seed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import numpy as np
-import pandas as pd
 
 from feederfleet.agents.clock import Clock
 from feederfleet.agents.market.prices import MarketPrices
@@ -33,6 +30,7 @@ from feederfleet.readers.steps import on_steps, require_cover
 from feederfleet.scenarios.files import Files, load_settings
 from feederfleet.scenarios.forecasters import Forecasters
 from feederfleet.scenarios.meters import metered_load
+from feederfleet.scenarios.once import Once
 from feederfleet.scenarios.prices import (
     currency_of,
     market_prices,
@@ -47,8 +45,6 @@ from feederfleet.scenarios.size import check_memory
 from feederfleet.scenarios.stations import prepare_stations
 from feederfleet.scenarios.unused import refuse_unused
 from feederfleet.sim.events import event_steps
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -86,7 +82,7 @@ class Preparer:
 
     def __init__(self, progress: Progress | None = None) -> None:
         self._progress = progress
-        self._done: dict[str, tuple] = {}
+        self._once = Once()
 
     def prepare(
         self,
@@ -182,16 +178,7 @@ class Preparer:
 
     def forget_networks(self) -> None:
         """Free what belongs to a network, and keep the files and the trip models."""
-        makers = open_network, metered_load, build_grid, prepare_base_load
-        own = tuple(f"({make!r}" for make in makers)
-        self._done = {key: done for key, done in self._done.items() if not key.startswith(own)}
-
-    def _once(self, make: Callable[..., T], *arguments: Any, **options: Any) -> T:
-        key = repr((make, _identity(arguments), _identity(options)))
-        if key not in self._done:
-            # The arguments are kept too, so that no other object can take over their ids.
-            self._done[key] = make(*arguments, **options), arguments, options
-        return self._done[key][0]
+        self._once.forget(open_network, metered_load, build_grid, prepare_base_load)
 
     def _grid(self, scenario: Scenario) -> Grid:
         network = self.network(scenario)
@@ -303,17 +290,3 @@ def _generation_pu(scenario: Scenario, clock: Clock, files: Files) -> np.ndarray
     require_cover(f"grid.solar.profile: {files.solar.name}", output, *clock.recorded_range(start))
     output_pu = on_steps(output, clock.shifted_times(start), clock.step) / max(output.max(), 1)
     return np.nan_to_num(output_pu).clip(0)
-
-
-def _identity(value: Any) -> Any:
-    """Settings by their values, and large objects by which object they are."""
-    if hasattr(value, "model_fields_set"):
-        value = tree(value, defaults=True)
-    if type(value) is dict:
-        return {key: _identity(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_identity(item) for item in value]
-    large = isinstance(value, pd.DataFrame | pd.Series | dict) or hasattr(
-        value, "__dataclass_fields__"
-    )
-    return id(value) if large else value

@@ -12,30 +12,17 @@ from feederfleet.grid.flow.model import Grid
 from feederfleet.grid.flow.solution import Flow, Sites
 from feederfleet.grid.limits.balancing import balanced
 from feederfleet.grid.limits.linear import linearise
-from feederfleet.grid.limits.standards import ROUNDING
-from feederfleet.grid.limits.violations import WORSE_PU, bus_limits
+from feederfleet.grid.limits.strain import Bounds, limits_hold, steps_that_hold
+from feederfleet.grid.limits.violations import bus_limits
 from feederfleet.grid.settings import GridSettings
 
 ATTEMPTS = 10
 # Each new attempt aims this far short of the limit that the last one broke.
 AIM = 0.998
 WELL_USED = 0.95
-# A step without a solution tells nothing of how far to back off.
-UNSOLVED_STRAIN = 2.0
 
 Attempts = Generator[np.ndarray, tuple[State, int], np.ndarray]
 """Yields power by site, is sent a state and the row that has its flow, and returns the grants."""
-
-
-class Bounds(NamedTuple):
-    """What the AC flow is checked against, and the zone of each bus and branch."""
-
-    low_pu: np.ndarray
-    high_pu: np.ndarray
-    unbalance_percent: float
-    loading_percent: np.ndarray
-    bus_zone: np.ndarray
-    branch_zone: np.ndarray
 
 
 class Columns(NamedTuple):
@@ -131,7 +118,7 @@ class Curtailer:
         limits, steps = self._limits, slice(first, first + len(site_kw))
         state = limits.grid.state(self._base[steps], limits.sites, site_kw)
         strain = np.empty(limits.zones)
-        return _unstrained(
+        return steps_that_hold(
             state, self._base_state, first, limits.bounds, site_kw.any(axis=1), strain
         )
 
@@ -167,12 +154,12 @@ class Curtailer:
             if not np.count_nonzero(extra_kw):
                 break
             state, row = yield site_kw
-            holds = _holds(state, row, before, before_step, limits.bounds, strain)
+            holds = limits_hold(state, row, before, before_step, limits.bounds, strain)
             if attempt == 1 and not holds and floor_kw.any():
                 floors = self._solve(step, np.bincount(site, floor_kw, len(site_kw)))
                 if not self._holds(step, floors):
                     before, before_step = floors, 0  # the others must only not add to that
-                    holds = _holds(state, row, before, before_step, limits.bounds, strain)
+                    holds = limits_hold(state, row, before, before_step, limits.bounds, strain)
             if not holds:
                 _narrow(room, attempt, strain, used, extra_kw)
                 continue
@@ -200,7 +187,7 @@ class Curtailer:
 
     def _holds(self, step: int, state: State) -> bool:
         limits = self._limits
-        return _holds(state, 0, self._base_state, step, limits.bounds, np.empty(limits.zones))
+        return limits_hold(state, 0, self._base_state, step, limits.bounds, np.empty(limits.zones))
 
 
 @kernel
@@ -224,51 +211,6 @@ def _widen(room: Room, strain: np.ndarray, used: np.ndarray) -> bool:
     for zone in slack:
         room.reach[zone] = AIM / max(strain[zone], 0.5)
     return len(slack) > 0
-
-
-@kernel
-def _taken(value: float, before: float, limit: float, unit: float) -> float:
-    """The part of the way from `before` to an upper limit that a value has gone. A limit that
-    was broken already may only move by less than counts as worse."""
-    room = 0.5 * WORSE_PU * unit if before > limit + ROUNDING else limit + 0.5 * ROUNDING - before
-    return (value - before) / max(room, 1e-15)
-
-
-@kernel
-def _unstrained(
-    now: State, before: State, first: int, bounds: Bounds, charging: np.ndarray, strain: np.ndarray
-) -> int:
-    for row in range(len(charging)):
-        if charging[row] and not _holds(now, row, before, first + row, bounds, strain):
-            return row
-    return len(charging)
-
-
-@kernel
-def _holds(
-    now: State, row: int, before: State, step: int, bounds: Bounds, strain: np.ndarray
-) -> bool:
-    """Fills in each zone's strain: the largest part of any limit's margin that is taken. The
-    limits hold where none is over 1."""
-    strain[:] = np.inf if not before.solved[step] else 0.0 if now.solved[row] else UNSOLVED_STRAIN
-    if strain[0]:
-        return False
-    vm_pu, loading, unbalance = now.vm_pu, now.loading_percent, now.unbalance_percent
-    old_vm_pu, old_loading = before.vm_pu, before.loading_percent
-    old_unbalance = before.unbalance_percent
-    low_pu, high_pu, most_unbalance, most_loading, bus_zone, branch_zone = bounds
-    for phase in range(vm_pu.shape[1]):
-        for bus, at in enumerate(bus_zone):
-            new, old = vm_pu[row, phase, bus], old_vm_pu[step, phase, bus]
-            strain[at] = max(strain[at], _taken(new, old, high_pu[bus], 1.0))
-            strain[at] = max(strain[at], _taken(-new, -old, -low_pu[bus], 1.0))
-        for branch, at in enumerate(branch_zone):
-            new, old = loading[row, phase, branch], old_loading[step, phase, branch]
-            strain[at] = max(strain[at], _taken(new, old, most_loading[branch], 100.0))
-    for bus in range(unbalance.shape[1]):
-        taken = _taken(unbalance[row, bus], old_unbalance[step, bus], most_unbalance, 100.0)
-        strain[bus_zone[bus]] = max(strain[bus_zone[bus]], taken)
-    return strain.max() <= 1
 
 
 @kernel
