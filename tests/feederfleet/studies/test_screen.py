@@ -46,8 +46,8 @@ def test_a_replayed_fleet_draws_what_a_simulated_one_does(day):
     scenario = day.with_values({"fleet.groups": groups, "fleet.start_delay_s": 600, "days": 2})
     inputs, seen = Preparer().prepare(scenario), []
     for vehicles in (40, 9, 0):
-        Check("", 3, vehicles, most=60).judged(inputs, lambda _span, kw, _flow: seen.append(kw))
-        play(inputs, Trial("", 3, vehicles), lambda _span, kw, _flow: seen.append(kw))
+        Check("", 3, vehicles, most=60).judged(inputs, lambda solved: seen.append(solved.site_kw))
+        play(inputs, Trial("", 3, vehicles), lambda solved: seen.append(solved.site_kw))
         assert seen[-2] == pytest.approx(seen[-1]) and seen[-1].any() == bool(vehicles)
 
 
