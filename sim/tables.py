@@ -111,10 +111,13 @@ def _csv_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column
 
 
-def _csv_times(times: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not times.type.tz or (pc.max(pc.year(times)).as_py() or 0) <= 2037:
-        return times.cast(pa.timestamp("s", times.type.tz), safe=False).cast(pa.string())
-    # Arrow's own clocks stop changing in 2037.
-    codes, distinct = pd.factorize(times.to_pandas())
-    texts = pa.array(distinct.strftime("%Y-%m-%d %H:%M:%S%z"), pa.string())
-    return texts.take(pa.array(codes, mask=codes < 0))
+def _csv_times(times: pa.ChunkedArray) -> pa.Array:
+    """Each distinct time is spelled once, since a step has a row for every element."""
+    coded = times.combine_chunks().dictionary_encode()
+    distinct = coded.dictionary
+    if times.type.tz and (pc.max(pc.year(distinct)).as_py() or 0) > 2037:
+        # Arrow's own clocks stop changing then.
+        texts = pa.array(distinct.to_pandas().dt.strftime("%Y-%m-%d %H:%M:%S%z"), pa.string())
+    else:
+        texts = distinct.cast(pa.timestamp("s", times.type.tz), safe=False).cast(pa.string())
+    return texts.take(coded.indices)

@@ -86,10 +86,11 @@ def _spare(buses: pd.DataFrame) -> list[str]:
     if buses.empty:
         return ["Every bus is a source, and the grid above it is not modelled."]
     best = buses.sort_values(["firm_kw", "flexible_kw"]).iloc[-1]
-    worst, full = buses.loc[buses["firm_kw"].idxmin()], int((buses["firm_kw"] == 0).sum())
+    worst, full = buses.loc[buses["firm_kw"].idxmin()], int((buses["firm_kw"].round(1) == 0).sum())
     of_all = f"the network's {len(buses):,} buses (connection points)"
     if full == len(buses):
-        headline = f"None of {of_all} can take more load at all times: a limit is broken already."
+        state = "reached" if best["firm_kw"] else "broken"
+        headline = f"None of {of_all} can take more load at all times: a limit is {state} already."
     elif full:
         headline = (
             f"There is no room at {full:,} of {of_all}. The most, {best['firm_kw']:,.1f} kW at "
