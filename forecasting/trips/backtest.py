@@ -142,7 +142,7 @@ class Backtest:
         start = Present(states, np.arange(len(driver)), driver, last, no_shift)
         stays = self._stays(self.start_h - BID_LEAD_H)
         known = log.before(self.start_h - BID_LEAD_H)
-        model = Forecaster.of(weights, known, self.temperature, (self.start_h, self.end_h))
+        model = Forecaster(weights, known, self.temperature, (self.start_h, self.end_h))
         return Outlook(model, start, stays, seed), stays
 
     def _replayed(self, stays: Stays, start_h: float, days: int) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from feederfleet.common.compiled import compiled
 from feederfleet.common.wording import counted
 from feederfleet.errors import InputError
 from feederfleet.forecasting.trips.clock import DAY_START_H, day_of
@@ -28,7 +29,11 @@ def clean(table: pd.DataFrame) -> Log:
     sessions = "plug_in" in table
     begin, end = ("plug_in", "plug_out") if sessions else ("departure", "arrival")
     rows = _rows(table, wall_hours(table[begin]), wall_hours(table[end]), unit)
-    if not sessions and rows.driver.isna().all() and _overlapping(rows.fillna("")).mean() < 0.1:
+    if (
+        not sessions
+        and rows.driver.isna().all()
+        and _overlapping(rows.assign(driver="")).mean() < 0.1
+    ):
         rows["driver"] = ""  # legs that follow each other are one vehicle's
     rows, notes = _drop_faults(rows, "session" if sessions else "leg", unit)
     if not sessions:
@@ -135,15 +140,22 @@ def _drop_faults(rows: pd.DataFrame, noun: str, unit: Unit) -> tuple[pd.DataFram
 
 def _overlapping(rows: pd.DataFrame) -> pd.Series:
     """Rows that begin before the driver's last kept row has ended, or that repeat it."""
-    kept: dict[int, tuple[float, float]] = {}
-    overlaps = []
-    drivers = pd.factorize(rows.driver)[0].tolist()
-    for driver, begin, end in zip(drivers, rows.begin.tolist(), rows.end.tolist(), strict=True):
-        last = kept.get(driver)
-        overlaps.append(last is not None and (begin < last[1] or (begin, end) == last))
-        if driver >= 0 and not overlaps[-1]:
-            kept[driver] = begin, end
-    return pd.Series(overlaps, rows.index, dtype=bool)
+    times = np.array(rows[["begin", "end"]], float, order="C")
+    return pd.Series(_overlaps(pd.factorize(rows.driver)[0], times), rows.index)
+
+
+@compiled
+def _overlaps(driver: np.ndarray, times: np.ndarray) -> np.ndarray:
+    overlaps, kept = np.zeros(len(driver), np.bool_), np.full(len(driver), -1)
+    for row in range(len(driver)):
+        if driver[row] < 0:
+            continue
+        last = kept[driver[row]]
+        repeats = times[row, 0] == times[last, 0] and times[row, 1] == times[last, 1]
+        overlaps[row] = last >= 0 and (times[row, 0] < times[last, 1] or repeats)
+        if not overlaps[row]:
+            kept[driver[row]] = row
+    return overlaps
 
 
 def _merge_legs(legs: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:

@@ -132,15 +132,21 @@ def tabulate(weights: np.ndarray, since_h: float, after_h: float, table: np.ndar
 
 
 @kernel
-def end_at(table: np.ndarray, since_h: float, after_h: float, level: float) -> float:
-    """The time by which the tabulated wait has ended with probability level."""
-    if after_h >= since_h + EDGES_H[LENGTHS]:
-        return after_h + level * EDGES_H[LENGTHS]
+def _place_of(table: np.ndarray, level: float) -> tuple[int, float]:
+    """The bin of length that holds a quantile, and the share of that bin's mass below it."""
     mass = level * table[2, LENGTHS]
     length = 0
     while length < LENGTHS - 1 and table[2, length + 1] <= mass:
         length += 1
-    share = (mass - table[2, length]) / max(table[2, length + 1] - table[2, length], 1e-300)
+    return length, (mass - table[2, length]) / max(table[2, length + 1] - table[2, length], 1e-300)
+
+
+@kernel
+def end_at(table: np.ndarray, since_h: float, after_h: float, level: float) -> float:
+    """The time by which the tabulated wait has ended with probability level."""
+    if after_h >= since_h + EDGES_H[LENGTHS]:
+        return after_h + level * EDGES_H[LENGTHS]
+    length, share = _place_of(table, level)
     integral = table[1, length] + share * (table[1, length + 1] - table[1, length])
     return max(np.floor(since_h / WEEK_H) * WEEK_H + _time_at(table[0], integral), after_h + 1e-3)
 
@@ -181,6 +187,14 @@ def level_with_odds(
             return 1 - tabulated + share * (tabulated - still)
         tabulated, scaled = still, scaled_still
     return 1 - tabulated * (1 - level) / scaled
+
+
+@kernel
+def level_with_skew(table: np.ndarray, level: float, skew: np.ndarray) -> float:
+    """The level for end_at, moved within its bin: by a skew of -1 to its start, by 1 to its end."""
+    length, share = _place_of(table, level)
+    chance = (table[2, length + 1] - table[2, length]) / max(table[2, LENGTHS], 1e-300)
+    return level + chance * skew[length] * share * (1 - share)
 
 
 @kernel

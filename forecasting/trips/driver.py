@@ -49,6 +49,7 @@ from feederfleet.forecasting.trips.model import (
 # Habits fade by this share with every trip.
 FADE = 0.02
 LOGIT_LIMIT = 30.0
+USE_CLASSES = 8  # of as many bins each; a stay's length has effects for each class
 
 
 class Scratch(NamedTuple):
@@ -70,6 +71,11 @@ def new_scratch(weights: Weights) -> Scratch:
 @kernel
 def typical_use(weights: Weights) -> float:
     return weights.use_edges[USE_BINS // 2]
+
+
+@kernel
+def use_class(weights: Weights, used: float) -> int:
+    return bin_of(weights.use_edges, used) * USE_CLASSES // USE_BINS
 
 
 @kernel
@@ -207,12 +213,19 @@ def _weigh(
 
 @kernel
 def weigh_departure(
-    weights: Weights, state: np.ndarray, plug_in_h: float, after_h: float, scratch: Scratch
+    weights: Weights,
+    state: np.ndarray,
+    plug_in_h: float,
+    after_h: float,
+    length_factors: np.ndarray,
+    scratch: Scratch,
 ) -> None:
     """Tabulate the end of the present stay, given its use too: for drawing a session whole."""
     for i in range(NEXT_TRIP, MEMORY):
         state[i] = 0
     _weigh(weights.hidden[0], weights.departure, state[ONE:], state[STAY:], scratch)
+    for length in range(LENGTHS):
+        scratch.output[length] *= length_factors[length]
     tabulate(scratch.output, plug_in_h, after_h, scratch.table)
 
 

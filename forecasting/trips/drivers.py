@@ -95,7 +95,7 @@ class Season:
 
     def _with_states(self, weights: Weights) -> tuple[Forecaster, np.ndarray]:
         pool = self.pool
-        model = Forecaster.of(weights, self.known, self.temperature, self.period.required)
+        model = Forecaster(weights, self.known, self.temperature, self.period.required)
         return model, recall(weights, pool.log, pool.driver, pool.history, pool.latest)
 
 

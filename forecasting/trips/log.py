@@ -64,6 +64,13 @@ class Log:
             )
 
     @cached_property
+    def top_rate(self) -> float:
+        """The most use for an hour of stay, faulty rows aside: in a charging log, the top kW."""
+        stays = self.finished().stays
+        rate = stays.used / np.maximum(stays.plug_out_h - stays.plug_in_h, 1e-3)
+        return float(np.quantile(rate, 0.999)) if len(stays) else np.inf
+
+    @cached_property
     def _keys(self) -> np.ndarray:
         # Complex numbers sort by their real part and then their imaginary part.
         return self.stays.vehicle + 1j * self.stays.plug_in_h

@@ -32,9 +32,8 @@ class Outlook:
         """A row for each stay, from what was known at its plug-in."""
         if self._departures:
             return self._departures.expected()
-        return follow(
-            self._model.weights, self._rewound(), self._stays, self._model.temperature, True
-        )
+        model = self._model
+        return follow(model.forecast_weights, self._rewound(), self._stays, model.temperature, True)
 
     def draw(self, now_h: float, until_h: float, count: int, *, expect: bool = True) -> Drawn:
         """Futures from now_h: the stays under way, then all that begin before until_h.
@@ -50,7 +49,7 @@ class Outlook:
         rng = stream(self._seed, "futures", abs(round(now_h * 60)))
         keys = rng.integers(2**64, size=(len(self._present.last), count), dtype=np.uint64)
         horizon = self._model.horizon(now_h, until_h, rng, count)
-        return Drawn(*draw(self._model.weights, self._present, keys, horizon, expect))
+        return Drawn(*draw(self._model.forecast_weights, self._present, keys, horizon, expect))
 
     def _rewound(self) -> Present:
         """The start, with a state for each vehicle that following may change."""

@@ -19,24 +19,34 @@ from feederfleet.forecasting.trips.split import Split
 from feederfleet.forecasting.trips.training import seeded, train_on_rows
 
 CLASSIFIER_UNITS, PREDICTOR_UNITS = 100, 300
-LAYERS, DROPOUT = 2, 0.5
+DROPOUT = 0.5
 
 Predictor = Callable[[np.ndarray], np.ndarray]
 
 
-class DeepLstm(nn.Module):
-    """Softmax over classes (left to the loss), or with one output a ReLU."""
+class OneStepLstm(nn.Linear):
+    """An LSTM layer on a sequence of one step, at a quarter of nn.LSTM's cost.
 
-    def __init__(self, inputs: int, units: int, outputs: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(inputs, units, LAYERS, dropout=DROPOUT)
-        last = nn.Linear(units, outputs)
-        # Targets are scaled to a mean of one; starting there keeps the ReLU alive.
-        nn.init.ones_(last.bias)
-        self.head = nn.Sequential(last, nn.ReLU() if outputs == 1 else nn.Identity())
+    The state starts at zero, so the recurrent weights and the forget gate have nothing to act on.
+    """
+
+    def __init__(self, inputs: int, units: int) -> None:
+        super().__init__(inputs, 3 * units)
+        for parameter in self.parameters():
+            nn.init.uniform_(parameter, -(units**-0.5), units**-0.5)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.head(self.lstm(inputs[None])[0][0])
+        input_gate, candidate, output_gate = super().forward(inputs).chunk(3, dim=1)
+        return output_gate.sigmoid() * (input_gate.sigmoid() * candidate.tanh()).tanh()
+
+
+def deep_lstm(inputs: int, units: int, outputs: int) -> nn.Module:
+    """Two layers, then a softmax over classes (left to the loss), or with one output a ReLU."""
+    last = nn.Linear(units, outputs)
+    # Targets are scaled to a mean of one; starting there keeps the ReLU alive.
+    nn.init.ones_(last.bias)
+    layers = OneStepLstm(inputs, units), nn.Dropout(DROPOUT), OneStepLstm(units, units), last
+    return nn.Sequential(*layers, nn.ReLU() if outputs == 1 else nn.Identity())
 
 
 @dataclass(frozen=True)
@@ -87,7 +97,7 @@ def fit_paper(
         inputs: np.ndarray, target: np.ndarray, rows: np.ndarray, outputs: int, label: str
     ) -> Predictor:
         units = settings.units or (PREDICTOR_UNITS if outputs == 1 else CLASSIFIER_UNITS)
-        network = DeepLstm(inputs.shape[1], units, outputs)
+        network = deep_lstm(inputs.shape[1], units, outputs)
         return train_on_rows(
             network, inputs[rows], target[rows], training[rows], settings.epochs, label, progress
         )

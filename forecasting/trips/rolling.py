@@ -68,8 +68,10 @@ def _weeks(
 
 def _daily_peaks(week: Backtest, actual_kw: np.ndarray, drawn_kw: np.ndarray) -> pd.DataFrame:
     """actual_kw is (days, 24), and drawn_kw (futures, days, 24)."""
-    peak_kw, peaks_kw = actual_kw.max(1), drawn_kw.max(2).T
-    low, high = np.quantile(peaks_kw, [0.1, 0.9], axis=1)
+    # A small fleet's peak is often a whole number of chargers, and ties with a quantile.
+    peak_kw, peaks_kw = actual_kw.max(1).round(6), drawn_kw.max(2).T.round(6)
+    # Weibull's quantiles hold a further draw 80% of the time; NumPy's default ones, 78%.
+    low, high = np.quantile(peaks_kw, [0.1, 0.9], axis=1, method="weibull")
     hour, hours = hour_of(actual_kw.argmax(1)), hour_of(drawn_kw.argmax(2).T)
     return pd.DataFrame(
         {

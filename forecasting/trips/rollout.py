@@ -4,7 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feederfleet.forecasting.trips.clock import YEAR_H, end_at, kernel, level_with_odds, part_of
+from feederfleet.forecasting.trips.clock import (
+    YEAR_H,
+    end_at,
+    kernel,
+    level_with_odds,
+    level_with_skew,
+    part_of,
+)
 from feederfleet.forecasting.trips.driver import (
     Scratch,
     arrive,
@@ -13,6 +20,7 @@ from feederfleet.forecasting.trips.driver import (
     observe,
     typical_use,
     use_at,
+    use_class,
     weigh_arrival,
     weigh_departure,
 )
@@ -42,6 +50,16 @@ class Present(NamedTuple):
     weather_shift_h: np.ndarray  # the run's time less the time whose temperature and season apply
 
 
+class Factors(NamedTuple):
+    """The calendar effects. Without any, the first two are empty."""
+
+    shared: np.ndarray  # (futures, 2, hours from now_h's) on the odds of arriving and the use
+    by_driver: np.ndarray  # (2, drivers, PARTS), on top of those
+    by_length: np.ndarray  # (USE_CLASSES, LENGTHS), of a stay
+    skew: np.ndarray  # (LENGTHS,), of a stay
+    top_rate: float  # Log.top_rate, or infinite
+
+
 class Horizon(NamedTuple):
     """The time to draw, and what it holds for all vehicles alike."""
 
@@ -49,8 +67,7 @@ class Horizon(NamedTuple):
     until_h: float
     temperature: np.ndarray
     known_h: float  # now_h for a forecast, and until_h for the future that is to come true
-    factors: np.ndarray  # (futures, 2, hours from now_h's) on the odds of arriving and the use
-    driver_factors: np.ndarray  # (2, drivers, PARTS), on top of those
+    factors: Factors
 
 
 def columns_of(stays: Stays) -> np.ndarray:
@@ -188,7 +205,7 @@ def _draw(
 
     Habits stay as they are: fed on its own draws, a driver would drift into somebody else.
     """
-    now_h, until_h, temperature, known_h, factors, driver_factors = horizon
+    now_h, until_h, temperature, known_h, (factors, by_driver, by_length, skew, top_rate) = horizon
     scratch, state = new_scratch(weights), np.zeros(present.states.shape[1], np.float32)
     row, first_h = 0, int(np.floor(now_h))
     for future in range(first, keys.size):
@@ -210,12 +227,18 @@ def _draw(
                     forecast_departure(weights, state, plug_in_h, plug_in_h, scratch)
                     _expect(weights, plug_in_h, scratch, forecast[row])
                 after_h = max(plug_in_h, now_h)
+                key, level = _uniform(key)
                 if plug_in_h <= now_h == known_h:  # a real stay, still being metered
                     forecast_departure(weights, state, plug_in_h, after_h, scratch)
+                    plug_out_h = end_at(scratch.table, plug_in_h, after_h, level)
                 else:
-                    weigh_departure(weights, state, plug_in_h, after_h, scratch)
-                key, level = _uniform(key)
-                plug_out_h = end_at(scratch.table, plug_in_h, after_h, level)
+                    lengths = by_length[use_class(weights, used) if factors.size else 0]
+                    weigh_departure(weights, state, plug_in_h, after_h, lengths, scratch)
+                    if factors.size:
+                        level = level_with_skew(scratch.table, level, skew)
+                    plug_out_h = end_at(scratch.table, plug_in_h, after_h, level)
+                    # A stay that is too short for its energy would lose some of it.
+                    plug_out_h = max(plug_out_h, plug_in_h + used / top_rate)
                 future_of[row] = future
                 times[0, row], times[1, row], times[2, row] = plug_in_h, plug_out_h, used
                 row += 1
@@ -226,7 +249,7 @@ def _draw(
             key, level = _uniform(key)
             if factors.size:
                 shared = factors[scenario, 0, int(np.floor(after_h)) - first_h :]
-                own = driver_factors[0, present.driver[vehicle]]
+                own = by_driver[0, present.driver[vehicle]]
                 level = level_with_odds(scratch.table, plug_out_h, after_h, level, shared, own)
             arrival_h = end_at(scratch.table, plug_out_h, after_h, level)
             if arrival_h >= until_h:
@@ -236,7 +259,7 @@ def _draw(
             if factors.size:
                 hour = int(np.floor(arrival_h))
                 used *= factors[scenario, 1, hour - first_h]
-                used *= driver_factors[1, present.driver[vehicle], part_of(hour)]
+                used *= by_driver[1, present.driver[vehicle], part_of(hour)]
             arrive(weights, state, (plug_in_h, plug_out_h, arrival_h, used), scratch)
             plug_in_h, plugged = arrival_h, True
     return keys.size, row

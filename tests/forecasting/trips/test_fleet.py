@@ -137,12 +137,13 @@ def test_workplace_charging_stays_by_day_and_off_weekends(prepared, fleet, table
         for day in range(42)
         if day % 7 < 5
     )
-    itineraries = fleet(prepared("predicted", log=log), 200)
-    stays = itineraries.stays
+    drivers = prepared("predicted", log=log)
+    stays = fleet(drivers, 200).stays
     assert np.median(stays.plug_in_h % 24) == pytest.approx(8.5, abs=0.2)
     assert np.median(stays.plug_out_h - stays.plug_in_h) == pytest.approx(8.5, abs=0.3)
     assert (pd.to_datetime(stays.plug_in_h, unit="h").dayofweek >= 5).mean() < 0.01
-    assert daily_use(itineraries) == pytest.approx(9 * 5 / 7, rel=0.08)
+    by_seed = [daily_use(fleet(drivers, 20, seed=seed)) for seed in range(20)]
+    assert np.mean(by_seed) == pytest.approx(9 * 5 / 7, rel=0.08)
 
 
 def test_cold_days_use_more_where_the_log_shows_it(prepared, fleet, table):

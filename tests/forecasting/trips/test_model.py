@@ -8,11 +8,12 @@ from feederfleet.errors import InputError
 from feederfleet.forecasting.store import save_model
 from feederfleet.forecasting.trips import driver
 from feederfleet.forecasting.trips.cleaning import clean
-from feederfleet.forecasting.trips.clock import WAIT_BINS
+from feederfleet.forecasting.trips.clock import LENGTHS, WAIT_BINS
 from feederfleet.forecasting.trips.lstm import Examples
 from feederfleet.forecasting.trips.model import BINS, INPUTS, USE_BINS, TripModel
 from feederfleet.forecasting.trips.monte_carlo import fit_monte_carlo
 from feederfleet.forecasting.trips.network import TripNetwork
+from feederfleet.forecasting.trips.paper import OneStepLstm
 from feederfleet.forecasting.trips.patterns import find_patterns
 from feederfleet.forecasting.trips.rollout import recall_rows
 from feederfleet.forecasting.trips.settings import TripModelSettings
@@ -40,7 +41,7 @@ def test_the_compiled_loops_compute_what_torch_trains(habits, anonymous):
         state, out = states[row], scratch.output
         plug_in_h, arrival_h = log.stays.plug_in_h[row : row + 2]
         departure_h = log.stays.plug_out_h[row]
-        driver.weigh_departure(weights, state, plug_in_h, plug_in_h, scratch)
+        driver.weigh_departure(weights, state, plug_in_h, plug_in_h, np.ones(LENGTHS), scratch)
         assert out[:WAIT_BINS] == pytest.approx(stay[row, :-1], rel=1e-3)
         driver.forecast_departure(weights, state, plug_in_h, plug_in_h, scratch)
         assert [*out[:WAIT_BINS], out[-1]] == pytest.approx(forecast[row], rel=1e-3)
@@ -48,6 +49,14 @@ def test_the_compiled_loops_compute_what_torch_trains(habits, anonymous):
         assert out[:WAIT_BINS] == pytest.approx(away[row, :-1], rel=1e-3)
         driver.use_at(weights, state, departure_h, arrival_h, 0.5, scratch)
         assert out[:USE_BINS] == pytest.approx(use[row, :-1], rel=1e-3)
+
+
+def test_the_published_methods_layer_is_torchs_lstm_on_one_step():
+    lstm, layer, inputs = torch.nn.LSTM(2, 5), OneStepLstm(2, 5), torch.randn(9, 2)
+    gates = np.r_[:5, 10:20]  # all but the forget gate
+    bias = lstm.bias_ih_l0 + lstm.bias_hh_l0
+    layer.load_state_dict({"weight": lstm.weight_ih_l0[gates], "bias": bias[gates]})
+    torch.testing.assert_close(layer(inputs), lstm(inputs[None])[0][0])
 
 
 def test_davies_bouldin_finds_planted_patterns():
