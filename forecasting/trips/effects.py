@@ -10,7 +10,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from feederfleet.common.compiled import stamp
+from feederfleet.forecasting.cache import cached, fingerprint
 from feederfleet.forecasting.load.workdays import calendar, country_of
+from feederfleet.forecasting.store import Stored
 from feederfleet.forecasting.trips.clock import (
     EDGES_H,
     LENGTHS,
@@ -39,6 +42,7 @@ NEAR_HOLIDAY_DAYS = 3
 HOLIDAY_KINDS = 3
 # Days on end in which so many arrivals were expected, and none came, are a gap in the log.
 GAP_ARRIVALS = 10
+CACHED_STAYS = 20_000  # fewer are fitted too quickly to be worth a file
 
 _HOURS = np.arange(int(WEEK_H))
 # Each hour of the week's group: one for the level, the clock hour, the weekday and the part.
@@ -125,9 +129,19 @@ def with_forecast_effects(
     weights: Weights, log: Log, temperature: np.ndarray, required: tuple[float, float]
 ) -> Weights:
     """For forecasting stays on the required days: the effects join that network's biases."""
-    by_length = forecast_residuals(weights, log, temperature, _windows(log, required))
+    window = _windows(log, required)
+
+    def fit() -> Stored:
+        by_length = forecast_residuals(weights, log, temperature, window)
+        return {}, {"effect": _length_effects(by_length)[0]}
+
+    if len(log.stays) < CACHED_STAYS:
+        _, arrays = fit()
+    else:
+        data = vars(log.stays), log.recorded, log.anonymous, log.start_h, temperature, window
+        _, arrays = cached("stay-effects", fingerprint(stamp(__name__), weights, data), fit)
     forecast = weights.forecast.copy()
-    forecast[-1, :LENGTHS] += _length_effects(by_length)[0]
+    forecast[-1, :LENGTHS] += arrays["effect"]
     return weights._replace(forecast=forecast)
 
 

@@ -13,7 +13,7 @@ from feederfleet.forecasting.trips.clock import (
     level_with_odds,
     tabulate,
 )
-from feederfleet.forecasting.trips.effects import fit_effects
+from feederfleet.forecasting.trips.effects import fit_effects, with_forecast_effects
 from feederfleet.forecasting.trips.monte_carlo import fit_monte_carlo
 
 
@@ -170,3 +170,18 @@ def test_no_drawn_session_needs_more_power_than_the_logs_chargers_have(prepared,
     log["plug_out"] = log.plug_out.mask(short, full)
     stays = fleet(prepared("predicted", log=log), 300, first=42).stays
     assert (stays.used / (stays.plug_out_h - stays.plug_in_h)).max() == pytest.approx(7.2, rel=0.01)
+
+
+def test_a_large_logs_forecast_effects_are_cached_by_content(evenings, day, tmp_path, monkeypatch):
+    def bias(log):
+        weights = with_forecast_effects(start, log, np.zeros(0), (day(42), day(49)))
+        return weights.forecast[-1].tolist()
+
+    log = clean(evenings(lambda d, day: 0.5))
+    start = fit_monte_carlo(log)
+    shorter = replace(log, stays=replace(log.stays, plug_out_h=log.stays.plug_out_h - 3))
+    fitted = [bias(log), bias(shorter)]
+    monkeypatch.setenv("FEEDERFLEET_CACHE", str(tmp_path))
+    monkeypatch.setattr("feederfleet.forecasting.trips.effects.CACHED_STAYS", 0)
+    assert [bias(each) for each in (log, shorter, log, shorter)] == 2 * fitted
+    assert len(list(tmp_path.iterdir())) == 2
