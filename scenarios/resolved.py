@@ -68,5 +68,5 @@ def as_toml(value: Any) -> Any:
 def _write_table(table: pd.DataFrame, path: Path) -> str:
     # Parquet wants text as headers, and one type in a column.
     mixed = {name: "string" for name, kind in table.dtypes.items() if kind == object}  # noqa: E721
-    table.astype(mixed).rename(columns=str).to_parquet(path)
+    table.astype(mixed).rename(columns=str).to_parquet(path, use_dictionary=list(map(str, mixed)))
     return path.name

@@ -41,8 +41,11 @@ def load_net(network: Any) -> pp.pandapowerNet:
 
 
 def copy_net(net: pp.pandapowerNet) -> pp.pandapowerNet:
-    """A copy to change. It shares the catalogue of standard types, which is slow to copy."""
-    return copy.deepcopy(net, {id(net.std_types): net.std_types})
+    """A copy to change. It shares what is slow to copy and is never changed in place: the
+    standard types, and the empty tables of results."""
+    results = (net[key] for key in net if key.startswith(("res_", "_empty_res_")))
+    shared = [net.std_types, *(table for table in results if not len(table))]
+    return copy.deepcopy(net, {id(each): each for each in shared})
 
 
 def _from_pandapower(name: str) -> pp.pandapowerNet:
