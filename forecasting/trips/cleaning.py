@@ -110,7 +110,7 @@ def _from_survey(table: pd.DataFrame, unit: Unit) -> Log:
 
 def _rows(table: pd.DataFrame, begin: np.ndarray, end: np.ndarray, unit: Unit) -> pd.DataFrame:
     used = table["distance_km" if unit == "km" else "energy_kwh"].to_numpy(float)
-    driver = table.vehicle.astype("string").array
+    driver = table.vehicle.astype("string[pyarrow]").array
     rows = pd.DataFrame({"driver": driver, "begin": begin, "end": end, "used": used})
     return rows.sort_values(["begin", "end"], kind="stable")
 

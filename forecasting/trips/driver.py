@@ -21,6 +21,7 @@ from feederfleet.forecasting.trips.clock import (
     slot_of,
     tabulate,
 )
+from feederfleet.forecasting.trips.layers import accumulate, exponentiate
 from feederfleet.forecasting.trips.model import (
     ANONYMOUS,
     AWAY,
@@ -48,7 +49,6 @@ from feederfleet.forecasting.trips.model import (
 
 # Habits fade by this share with every trip.
 FADE = 0.02
-LOGIT_LIMIT = 30.0
 USE_CLASSES = 8  # of as many bins each; a stay's length has effects for each class
 
 
@@ -79,21 +79,6 @@ def use_class(weights: Weights, used: float) -> int:
 
 
 @kernel
-def _accumulate(inputs: np.ndarray, matrix: np.ndarray, total: np.ndarray) -> None:
-    for row in range(len(inputs)):
-        value = inputs[row]
-        if value != 0:
-            for column in range(matrix.shape[1]):
-                total[column] += value * matrix[row, column]
-
-
-@kernel
-def _exponentiate(values: np.ndarray) -> None:
-    for i in range(len(values)):
-        values[i] = np.exp(min(max(values[i], np.float32(-LOGIT_LIMIT)), np.float32(LOGIT_LIMIT)))
-
-
-@kernel
 def _describe(since_h: float, time_h: float, moment: np.ndarray) -> None:
     """A departure or arrival, and the wait that it ended, as MOMENT numbers of about unit size."""
     hour, weekday = hour_of(time_h), day_of(time_h) % 7
@@ -117,18 +102,18 @@ def _step_lstm(lstm: np.ndarray, state: np.ndarray, gates: np.ndarray) -> None:
     one, two = np.float32(1), np.float32(2)
     for i in range(4 * units):
         gates[i] = lstm[-1, i]
-    _accumulate(state[LAST_TRIP:NEXT_TRIP], lstm, gates)
-    _accumulate(output, lstm[TRIP:], gates)
+    accumulate(state[LAST_TRIP:NEXT_TRIP], lstm, gates)
+    accumulate(output, lstm[TRIP:], gates)
     # The gates come in torch's order: input, forget, candidate, output. tanh x = 2 σ(2x) - 1.
     for i in range(2 * units, 3 * units):
         gates[i] *= two
-    _exponentiate(gates[: 4 * units])
+    exponentiate(gates[: 4 * units])
     for i in range(4 * units):
         gates[i] /= one + gates[i]
     for i in range(units):
         cell[i] = gates[units + i] * cell[i] + gates[i] * (two * gates[2 * units + i] - one)
         output[i] = two * cell[i]
-    _exponentiate(output)
+    exponentiate(output)
     for i in range(units):
         output[i] = gates[3 * units + i] * (output[i] - one) / (output[i] + one)
 
@@ -198,13 +183,13 @@ def _weigh(
     layer, output = scratch.layer[: hidden.shape[1]], scratch.output[: last.shape[1]]
     for i in range(len(layer)):
         layer[i] = 0
-    _accumulate(inputs[: len(hidden)], hidden, layer)
+    accumulate(inputs[: len(hidden)], hidden, layer)
     for i in range(len(layer)):
         layer[i] = max(layer[i], np.float32(0))
     for i in range(len(output)):
         output[i] = last[-1, i]
-    _accumulate(layer, last, output)
-    _exponentiate(output)
+    accumulate(layer, last, output)
+    exponentiate(output)
     trust, clock_trust = output[TRUST], output[TRUST + 1]
     split = USE_BINS if len(output) == USE_BINS + EXTRAS else LENGTHS
     for i in range(len(output) - EXTRAS):

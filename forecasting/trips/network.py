@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from feederfleet.forecasting.trips.clock import DAY_SLOTS, LENGTHS, SLOTS, WAIT_BINS
-from feederfleet.forecasting.trips.driver import LOGIT_LIMIT
+from feederfleet.forecasting.trips.layers import LOGIT_LIMIT
 from feederfleet.forecasting.trips.model import (
     ANONYMOUS,
     AWAY,
