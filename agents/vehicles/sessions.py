@@ -94,7 +94,8 @@ class Sessions:
         """Begin a session from a blank one that names the vehicle and its charger."""
         index = self._made
         self._made += 1
-        self._begin(index, charger, visit)
+        self.records[index] = charger
+        _begin(self.records[index], visit)
         step = max(math.floor(visit.arrive_h / self.step_h), 0)
         self._announced[step].append(index)
         return index
@@ -126,22 +127,11 @@ class Sessions:
         visits = visits[np.argsort(visits.arrive_h, kind="stable")]
         made = slice(self._made, self._made + len(visits))
         self._made = made.stop
-        self._begin(
-            made, chargers.take(visits.vehicle, out=self.records[made], mode="clip"), visits
-        )
+        _begin(chargers.take(visits.vehicle, out=self.records[made], mode="clip"), visits)
         self.records["plug_out_h"][made] = visits.leave_h
         self._last_step[made] = np.ceil(visits.leave_h / self.step_h) - 1
         steps = np.arange(len(self.first_booked))
         self.first_booked = made.start + self.first_step(visits.arrive_h).searchsorted(steps)
-
-    def _begin(self, at: Any, charger: Any, visit: Visit | Visits) -> None:
-        self.records[at] = charger
-        session = self.records[at]
-        session["visit"] = session["belief"] = visit.number
-        session["trip_kwh"] = visit.trip_kwh
-        session["plug_in_h"], session["plug_out_h"] = visit.arrive_h, np.inf
-        session["ready_h"] = session["start_h"] = visit.arrive_h + visit.delay_h
-        session["restart_delay_h"] *= visit.delay_h
 
     # A step
 
@@ -216,3 +206,12 @@ class Sessions:
         row = np.empty(len(self.batteries), np.int64)
         row[self.present_vehicle] = np.arange(self._vehicles)
         return row[self.active.vehicle[self._vehicles : self._touching]]
+
+
+def _begin(session: Any, visit: Visit | Visits) -> None:
+    """Fill in one blank session, or many."""
+    session["visit"] = session["belief"] = visit.number
+    session["trip_kwh"] = visit.trip_kwh
+    session["plug_in_h"], session["plug_out_h"] = visit.arrive_h, np.inf
+    session["ready_h"] = session["start_h"] = visit.arrive_h + visit.delay_h
+    session["restart_delay_h"] *= visit.delay_h
