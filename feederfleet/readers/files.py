@@ -31,6 +31,7 @@ Data: TypeAlias = str | Path | pd.DataFrame | pd.Series
 MAX_BYTES = 1 << 30
 ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "gb18030", "cp1252")
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_GZIP, _WORKBOOK_PARTS = b"\x1f\x8b", {"[Content_Types].xml", "mimetype"}
 _DAMAGED = (
     zipfile.BadZipFile,
     zlib.error,
@@ -88,14 +89,18 @@ def _require_size(name: str, size: int, verb: str) -> None:
 
 
 def _unpacked(path: Path) -> bytes:
-    if path.suffix.lower() == ".zip":
+    """The content tells how it is packed, since browsers unpack files and keep their names."""
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == _ZIP:
         with _archive(path.name, path) as archive:
             names = [name for name in archive.namelist() if not re.search("/$|^__MACOSX", name)]
-            if len(names) != 1:
+            if len(names) == 1:
+                return archive.read(names[0])
+            if not _WORKBOOK_PARTS & set(names):
                 raise InputError(f"{path.name}: it holds {quoted(names)}. Unpack it and name one.")
-            return archive.read(names[0])
     content = io.BytesIO()
-    with pa.input_stream(path) as stream:  # which unpacks .gz, .bz2 and .zst
+    with pa.input_stream(path, "gzip" if magic.startswith(_GZIP) else None) as stream:
         while content.write(stream.read(1 << 22)):
             _require_size(path.name, content.tell(), "unpacks to")
     return content.getvalue()
@@ -126,8 +131,7 @@ def _from_text(name: str, content: bytes, source: Source) -> Table:
     except (UnicodeError, pa.ArrowInvalid):
         raise InputError(
             f"{name}: it is not a table in {encoding} text, a workbook or Parquet. Save it as one "
-            f"of these, or name its encoding, as in {setting('encoding', 'cp1251')}. A packed "
-            "file's name must end in .gz or .zip."
+            f"of these, or name its encoding, as in {setting('encoding', 'cp1251')}."
         ) from None
     if not (source.encoding or encoding.startswith("utf")):
         table.guessed_encoding = encoding

@@ -26,8 +26,10 @@ WRITERS = {
     "a.jsonl": lambda path: LOAD.to_json(path, orient="records", lines=True, date_format="iso"),
     "columns.json": lambda path: path.write_text(json.dumps({"site": 1, "hourly": COLUMNS})),
     "a.csv.gz": LOAD.to_csv,
-    "a.csv.bz2": LOAD.to_csv,
     "a.zip": LOAD.to_csv,
+    "unpacked.csv.gz": lambda path: LOAD.to_csv(path, compression=None),
+    "gzipped.csv": lambda path: LOAD.to_csv(path, compression="gzip"),
+    "zipped.csv": lambda path: LOAD.to_csv(path, compression="zip"),
     "headless.csv": lambda path: LOAD.to_csv(path, header=False, index=False),
 }
 FRAMES = {
