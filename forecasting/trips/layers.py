@@ -9,8 +9,8 @@ from feederfleet.common.compiled import compiled
 LOGIT_LIMIT = 30.0
 _LIMIT, _LOG2_E = np.float32(LOGIT_LIMIT), np.float32(1 / math.log(2))
 # ln 2 in two parts, of which the first times a small whole number is exact.
-_LN2 = np.float32([355 / 512, math.log(2) - 355 / 512])
-_TAYLOR = np.float32([1 / math.factorial(power) for power in range(7, -1, -1)])
+_LN2 = np.array([355 / 512, math.log(2) - 355 / 512], np.float32)
+_TAYLOR = np.array([1 / math.factorial(power) for power in range(7, -1, -1)], np.float32)
 
 
 @compiled(fastmath={"contract"})
