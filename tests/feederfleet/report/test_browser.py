@@ -158,7 +158,8 @@ class AnyReport:
         said = page.locator("h1, .findings li")
         if result.summary["kind"] == "forecast":
             assert not re.search("R²|MAPE|RMSE|CRPS|lstm|BP", page.inner_text("header"))
-            said = page.locator("#findings li")
+            assert page.locator("#findings li").all_text_contents() == result.findings
+            said = page.locator("header").locator("h1, .findings li")
         assert said.all_text_contents() == result.verdict
         shown = defaultdict(list)
         for key, text in page.locator("[data-key]").evaluate_all(
