@@ -10,7 +10,7 @@ from feederfleet.scenarios.schema import Scenario
 
 MOST_MEMORY_BYTES = 16e9
 # Peak memory as measured: for a vehicle and day with a trip a day, and for a step.
-_VEHICLE_DAY_BYTES = 650
+_VEHICLE_DAY_BYTES = 400
 _STEP_BYTES = 700
 # A bus or a line at one step, in Parquet and in CSV.
 _ROW_BYTES = {"parquet": 25, "csv": 90}
