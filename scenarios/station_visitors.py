@@ -10,6 +10,7 @@ from feederfleet.agents.clock import Clock, midnight
 from feederfleet.agents.vehicles.stations.visitors import VisitorModel, Visitors, covered_days
 from feederfleet.common.wording import counted
 from feederfleet.errors import InputError
+from feederfleet.forecasting.trips.log import wall_hours
 from feederfleet.readers.read import Reading, read
 from feederfleet.scenarios.files import reading_keys
 from feederfleet.scenarios.schema import Scenario, StationSection
@@ -29,9 +30,10 @@ def visitors_of(
         return VisitorModel.of_rate(station), [note] * assumed
     reading = call(read, "trips", station.file, reading_keys(station), scenario.timezone)
     table, notes = _sessions(reading)
-    wall_h = (table["plug_in"].dt.tz_localize(None) - pd.Timestamp(0)) / _HOUR
     stay_h = (table["plug_out"] - table["plug_in"]) / _HOUR
-    log = Visitors(*(each.to_numpy(float) for each in (wall_h, table["energy_kwh"], stay_h)))
+    log = Visitors(
+        wall_hours(table["plug_in"]), table["energy_kwh"].to_numpy(float), stay_h.to_numpy(float)
+    )
 
     start = station.start or scenario.start
     shift_h = 24.0 * (start - scenario.start).days

@@ -51,7 +51,10 @@ class SessionTable:
     stations: StationResults
 
     def pieces(self) -> Iterator[pd.DataFrame]:
-        return (_readable(columns, self.world) for columns in self._pieces())
+        network = self.world.network
+        names = [network.name(f"bus {bus}") for bus in network.buses]
+        bus_names = pd.Series(names, network.buses, "category")
+        return (_readable(columns, self.world, bus_names) for columns in self._pieces())
 
     @cached_property
     def totals(self) -> SessionTotals:
@@ -126,13 +129,11 @@ def _columns(sessions: Sessions, rows: np.ndarray, opening: Opening, world: Worl
     }
 
 
-def _readable(columns: Columns, world: World) -> pd.DataFrame:
+def _readable(columns: Columns, world: World, bus_names: pd.Series) -> pd.DataFrame:
     clock, groups = world.clock, [group.name for group in world.fleet.groups]
     stations = pd.Index([each.settings.name for each in world.layout.stations], "string")
-    buses, names = world.network.buses, world.network.name
-    bus_names = pd.Categorical([names(f"bus {bus}") for bus in buses])
     readable = {
-        "bus_name": bus_names.take(pd.Index(buses).get_indexer(columns["bus"]), allow_fill=True),
+        "bus_name": bus_names.reindex(columns["bus"]).array,
         "group": pd.Categorical.from_codes(columns["group"], groups),
         "station": pd.Categorical.from_codes(columns["station"], stations),
         "plug_in": clock.stamps(columns["plug_in"]),
